@@ -22,9 +22,9 @@ class Host:
     modes = ("sync", "async", "stream")
     sees_images = True
 
-    def __init__(self, context, mode="sync", saved=None, about="Fetch a page.", model=None):
-        self.mode, self.history = mode, saved
-        self.build(context, about, model)
+    def __init__(self, context, mode="sync", saved=None, about="Fetch a page.", window=None):
+        self.mode, self.history, self.window = mode, saved, window
+        self.build(context, about)
 
     @staticmethod
     def fetch(number):
@@ -47,7 +47,7 @@ class LangChain(Host):
 
         return create_agent(model, tools, system_prompt=PROMPT, middleware=[CarryOn(context)])
 
-    def build(self, context, about, model):
+    def build(self, context, about):
         from langchain_anthropic import ChatAnthropic
         from langchain_core.tools import tool
 
@@ -57,8 +57,9 @@ class LangChain(Host):
             text = page_text(number)
             return [{"type": "text", "text": text}, image] if number == PICTURED else text
 
+        known = {"profile": {"max_input_tokens": self.window}} if self.window else {}
         self.agent = self.create(
-            ChatAnthropic(model=model or CLAUDE, max_tokens=500), [fetch], context
+            ChatAnthropic(model=CLAUDE, max_tokens=500, **known), [fetch], context
         )
 
     def ask(self, text):
@@ -87,8 +88,9 @@ class DeepAgents(LangChain):
 
 
 class PydanticAI(Host):
-    def build(self, context, about, model):
+    def build(self, context, about):
         from pydantic_ai import Agent, BinaryContent, Tool
+        from pydantic_ai.models.anthropic import AnthropicModel
 
         from carryon.integrations.pydantic_ai import CarryOn
 
@@ -97,7 +99,7 @@ class PydanticAI(Host):
             return [page_text(number), image] if number == PICTURED else page_text(number)
 
         self.agent = Agent(
-            f"anthropic:{model or CLAUDE}",
+            AnthropicModel(CLAUDE, profile=self.window and {"context_window": self.window}),
             instructions=PROMPT,
             tools=[Tool(fetch, description=about)],
             model_settings={"max_tokens": 500},
@@ -122,7 +124,7 @@ class PydanticAI(Host):
 
 
 class OpenAIAgents(Host):
-    def build(self, context, about, model):
+    def build(self, context, about):
         from agents import Agent, ToolOutputImage, ToolOutputText, function_tool
 
         from carryon.integrations.openai_agents import carry_on
@@ -133,7 +135,7 @@ class OpenAIAgents(Host):
             text = page_text(number)
             return [ToolOutputText(text=text), image] if number == PICTURED else text
 
-        self.agent = Agent("Surveyor", instructions=PROMPT, model=model or "gpt-5", tools=[fetch])
+        self.agent = Agent("Surveyor", instructions=PROMPT, model="gpt-5", tools=[fetch])
         self.config = carry_on(self.agent, context)
 
     def ask(self, text):
@@ -160,7 +162,7 @@ class Mini(Host):
     sees_images = False
     model_class, model_name = "litellm", f"anthropic/{CLAUDE}"
 
-    def build(self, context, about, model):
+    def build(self, context, about):
         from pathlib import Path
 
         from minisweagent.agents.default import DefaultAgent
@@ -171,7 +173,7 @@ class Mini(Host):
 
         for number in range(1, 12):
             Path(f"page{number}.txt").write_text(page_text(number))
-        made = get_model(model or self.model_name, {"model_class": self.model_class})
+        made = get_model(self.model_name, {"model_class": self.model_class})
         templates = {"system_template": f"{PROMPT} {about}", "instance_template": "{{task}}"}
         self.agent = carry_on(DefaultAgent(made, LocalEnvironment(), **templates), context)
 

@@ -2,6 +2,8 @@
 
 import json
 import re
+import sys
+from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
 
@@ -129,6 +131,63 @@ def test_reported_usage_corrects_the_estimate(kind, mode, model):
         model.moves = [*surveying(host), host.finish()]
         host.ask("Survey the kettles.")
         assert bool(checkpoint_in(model.requests[-1])) == folds
+
+
+def too_long(request):
+    raise ValueError("prompt is too long: 9000 tokens > 8000 maximum")
+
+
+@pytest.mark.parametrize(
+    ("kind", "mode"), [(kind, m) for kind in HOSTS if kind is not OpenAIAgents for m in kind.modes]
+)
+def test_a_request_that_is_too_long_is_folded_and_sent_again(kind, mode, model):
+    host = kind(small(budget=50_000), mode)
+    model.moves = [*surveying(host, 6), too_long, host.finish()]
+    host.ask("Survey the kettles.")
+    refused, again = model.requests[-2:]
+    assert checkpoint_in(again) and not checkpoint_in(refused)
+    assert len(sent(again)) < len(sent(refused))
+
+
+@pytest.mark.parametrize("kind", [LangChain, PydanticAI, Mini])
+def test_only_a_curable_error_is_retried_and_only_once(kind, model):
+    def invalid(request):
+        raise ValueError("no such parameter")
+
+    for errors in ([too_long, too_long], [invalid]):
+        host = kind(small(budget=50_000))
+        model.moves = [*surveying(host), *errors, host.finish()]
+        with pytest.raises(Exception, match=r"too long|no such parameter"):
+            host.ask("Survey the kettles.")
+        assert model.moves == [host.finish()]
+
+
+@pytest.mark.parametrize(("setting", "folds"), [(None, True), (100_000, False)])
+@pytest.mark.parametrize("kind", [LangChain, PydanticAI])
+def test_the_window_in_a_models_profile_counts_unless_one_is_set(kind, setting, folds, model):
+    host = kind(small(budget=50_000, window=setting), window=5_000)
+    model.moves = [*map(host.fetch, range(2, 9)), host.finish()]
+    host.ask("Survey the kettles.")
+    assert bool(checkpoint_in(model.requests[-1])) == folds
+
+
+@pytest.mark.parametrize(
+    ("name", "missing", "package"),
+    [
+        ("langchain", "langchain.agents.middleware", "langchain"),
+        ("deepagents", "langchain.agents.middleware", "deepagents"),
+        ("pydantic_ai", "pydantic_ai", "pydantic-ai-slim"),
+        ("openai_agents", "agents", "openai-agents"),
+        ("mini_swe_agent", "minisweagent.models.utils.actions_toolcall", "mini-swe-agent"),
+    ],
+)
+def test_a_missing_framework_says_what_to_install(name, missing, package, monkeypatch):
+    monkeypatch.setitem(sys.modules, missing, None)
+    for loaded in ("langchain", name):
+        monkeypatch.delitem(sys.modules, f"carryon.integrations.{loaded}", raising=False)
+        monkeypatch.delattr(f"carryon.integrations.{loaded}", raising=False)
+    with pytest.raises(ImportError, match=f"pip install --upgrade {package}$"):
+        import_module(f"carryon.integrations.{name}").carry_on(None)
 
 
 def test_langchain_names_no_recall_tool_that_other_middleware_has_hidden(model):
@@ -274,7 +333,7 @@ def test_mini_with_commands_in_text(model):
 
 
 @pytest.mark.parametrize(
-    "code", re.findall(r"^```python\n(.*?)^```", PAGE.read_text(), re.S | re.M)
+    "code", re.findall(r"^```python\n(.*?)^```", PAGE.read_text("utf-8"), re.S | re.M)
 )
 def test_the_manuals_examples_run(code, model, monkeypatch):
     monkeypatch.setenv("CARRYON_STORE", str(Path("store.db").resolve()))

@@ -5,12 +5,15 @@ the model: each kept message is handed back as the host's own object, with all t
 """
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from carryon import wire
 from carryon.context import Context, Served
 from carryon.core.messages import Json, Media, Text
+from carryon.core.policy import USABLE
+from carryon.proxy.replies import Reader
 from carryon.recall import Recalled
 
 RECALL = "recall"
@@ -24,6 +27,16 @@ class View(NamedTuple, Generic[Native]):
     served: Served
 
 
+@contextmanager
+def importing(package: str) -> Iterator[None]:
+    """Around a framework's imports. One that is too old fails there too, hence the upgrade."""
+    try:
+        yield
+    except ImportError as error:
+        error.add_note(f"This integration needs {package}: run pip install --upgrade {package}")
+        raise
+
+
 def serve(
     context: Context,
     caller: str,
@@ -31,15 +44,22 @@ def serve(
     request: Json,
     spell: Callable[[Native], list[Json]],
     write: Callable[[Json], Native],
+    window: int | None = None,
 ) -> View[Native]:
     """The view of a history. `write` makes the host's message for a checkpoint or a notice.
 
     `request` has the other fields. What it has under `messages` is read, and left out of the view.
+    `window` is the model's, where the host knows it.
     """
     prompt = request.get("messages", [])
     spelled = [spell(message) for message in history]
     flat = [*prompt, *(item for items in spelled for item in items)]
-    served = context.serve({**request, "messages": flat}, caller=caller)
+    whole = {**request, "messages": flat}
+    served = context.serve(whole, caller=caller)
+    # A local server may cut a long request without a word, so no refusal is waited for.
+    if window and not context.settings.window and served.view_tokens > window * USABLE:
+        context.overflowed(served, window)
+        served = context.serve(whole, caller=caller)
     if not served.changed:
         return View(list(history), served)
     known = set(map(id, flat))
@@ -51,6 +71,24 @@ def serve(
         if id(item) in firsts or id(item) not in known
     ]
     return View(view, served)
+
+
+def learn(context: Context, served: Served, error: Exception) -> bool:
+    """Take in a failed call's error. True if a fold may cure it, so that a retry is worth making."""
+    # Only a provider's error has a status. Another might merely quote words about a window.
+    status = getattr(error, "status_code", None) or getattr(error, "code", 0)
+    if status not in (400, 413, 422) or not served.conversation:
+        return False
+    reader = Reader(status, {})
+    reader.feed(str(error).encode(errors="replace"))
+    reader.finish()
+    if not (refusal := reader.refusal):
+        return False
+    if refusal.too_long:
+        context.overflowed(served, refusal.window)
+    else:
+        context.unbound(served)
+    return True
 
 
 def pieces(message: Json) -> list[Piece]:

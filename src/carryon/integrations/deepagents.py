@@ -1,6 +1,9 @@
 """deepagents: `create_deep_agent(model, tools, middleware=[CarryOn()])`."""
 
-from carryon.integrations import langchain
+from carryon.integrations import bridge
+
+with bridge.importing("deepagents"):
+    from carryon.integrations import langchain
 
 
 class CarryOn(langchain.CarryOn):

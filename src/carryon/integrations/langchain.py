@@ -4,15 +4,22 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolMessage
-from langchain_core.tools import StructuredTool
-from langchain_core.utils.function_calling import convert_to_openai_tool
-
 from carryon import recall
 from carryon.context import Context, Served
 from carryon.core.messages import Json, Text
 from carryon.integrations import bridge
+
+with bridge.importing("langchain"):
+    from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+    from langchain_core.messages import (
+        AIMessage,
+        AnyMessage,
+        HumanMessage,
+        SystemMessage,
+        ToolMessage,
+    )
+    from langchain_core.tools import StructuredTool
+    from langchain_core.utils.function_calling import convert_to_openai_tool
 
 _ATTACHMENTS = ("image", "file", "audio", "video")
 _CALLS = ("tool_call", "invalid_tool_call")
@@ -36,7 +43,13 @@ class CarryOn(AgentMiddleware[Any, Any, Any]):
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
         messages, served = self._serve(request)
-        response = handler(request.override(messages=messages))
+        try:
+            response = handler(request.override(messages=messages))
+        except Exception as error:
+            if not bridge.learn(self.context, served, error):
+                raise
+            messages, served = self._serve(request)
+            response = handler(request.override(messages=messages))
         self._report(served, response)
         return response
 
@@ -46,7 +59,13 @@ class CarryOn(AgentMiddleware[Any, Any, Any]):
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
         messages, served = await asyncio.to_thread(self._serve, request)
-        response = await handler(request.override(messages=messages))
+        try:
+            response = await handler(request.override(messages=messages))
+        except Exception as error:
+            if not await asyncio.to_thread(bridge.learn, self.context, served, error):
+                raise
+            messages, served = await asyncio.to_thread(self._serve, request)
+            response = await handler(request.override(messages=messages))
         await asyncio.to_thread(self._report, served, response)
         return response
 
@@ -59,7 +78,10 @@ class CarryOn(AgentMiddleware[Any, Any, Any]):
             [t if isinstance(t, dict) else convert_to_openai_tool(t) for t in request.tools],
             request.model_settings.get("max_tokens") or getattr(model, "max_tokens", None),
         )
-        return bridge.serve(self.context, self._caller, request.messages, fields, _spell, _write)
+        window = (getattr(model, "profile", None) or {}).get("max_input_tokens")
+        return bridge.serve(
+            self.context, self._caller, request.messages, fields, _spell, _write, window
+        )
 
     def _report(self, served: Served, response: ModelResponse[Any]) -> None:
         for message in response.result:

@@ -26,7 +26,8 @@ _CALL = re.compile(rf"\s*{bridge.RECALL}\(\s*\w+\s*=")  # no shell command start
 
 def carry_on(agent: Agent, context: Context | None = None, *, caller: str = "") -> Agent:
     """Make the agent send its model views, and let it recall. Its messages stay whole."""
-    from minisweagent.models.utils.actions_toolcall import BASH_TOOL
+    with bridge.importing("mini-swe-agent"):
+        from minisweagent.models.utils.actions_toolcall import BASH_TOOL
 
     own = context or Context()
     model, env = _With.without(agent.model), _With.without(agent.env)
@@ -39,7 +40,13 @@ def carry_on(agent: Agent, context: Context | None = None, *, caller: str = "") 
             "tools": [BASH_TOOL, _RECALL],
         }
         view = bridge.serve(own, caller, messages, fields, _spell, dict)
-        return model.query(view.messages, **options)
+        try:
+            return model.query(view.messages, **options)
+        except Exception as error:
+            if not bridge.learn(own, view.served, error):
+                raise
+            view = bridge.serve(own, caller, messages, fields, _spell, dict)
+            return model.query(view.messages, **options)
 
     def execute(action: Json, *arguments: Any, **options: Any) -> Any:
         if not _CALL.match(command := str(action.get("command"))):

@@ -5,15 +5,16 @@ import inspect
 from dataclasses import replace
 from typing import Any
 
-from agents import Agent, FunctionTool, RunConfig, ToolOutputImage, ToolOutputText
-from agents.models import get_default_model
-from agents.run_config import CallModelData, ModelInputData
-
 from carryon import recall
 from carryon.context import Context
 from carryon.core.messages import Json
 from carryon.integrations import bridge
 from carryon.wire import blocks, responses
+
+with bridge.importing("openai-agents"):
+    from agents import Agent, FunctionTool, RunConfig, ToolOutputImage, ToolOutputText
+    from agents.models import get_default_model
+    from agents.run_config import CallModelData, ModelInputData
 
 
 def carry_on(

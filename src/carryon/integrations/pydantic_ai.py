@@ -7,16 +7,17 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any, Self
 
-from pydantic_ai import FunctionToolset, RunContext, Tool
-from pydantic_ai import messages as m
-from pydantic_ai.capabilities import AbstractCapability
-from pydantic_ai.models import ModelRequestContext
-
 from carryon import recall
 from carryon.context import Context, Served
 from carryon.core.messages import Json, Text
 from carryon.integrations import bridge
 from carryon.wire import chat
+
+with bridge.importing("pydantic-ai-slim"):
+    from pydantic_ai import FunctionToolset, RetryModelRequest, RunContext, Tool
+    from pydantic_ai import messages as m
+    from pydantic_ai.capabilities import AbstractCapability
+    from pydantic_ai.models import ModelRequestContext
 
 # Pydantic AI reads its own state from these parts of the messages that it sends.
 _RECORDS = (
@@ -51,6 +52,14 @@ class CarryOn(AbstractCapability[Any]):
         messages, self._served = await asyncio.to_thread(self._serve, request_context)
         return replace(request_context, messages=messages)
 
+    async def on_model_request_error(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, error: Exception
+    ) -> m.ModelResponse:
+        curable = await asyncio.to_thread(bridge.learn, self.context, self._served, error)
+        if curable and request_context.attempt == 1:
+            raise RetryModelRequest from error
+        raise error
+
     async def after_model_request(
         self,
         ctx: RunContext[Any],
@@ -79,7 +88,15 @@ class CarryOn(AbstractCapability[Any]):
             (request.model_settings or {}).get("max_tokens"),
         )
         history = [piece for message in request.messages for piece in _split(message)]
-        view, served = bridge.serve(self.context, self._caller, history, fields, _spell, _write)
+        view, served = bridge.serve(
+            self.context,
+            self._caller,
+            history,
+            fields,
+            _spell,
+            _write,
+            request.model.context_window,
+        )
         if not served.changed:
             return bridge.View(request.messages, served)
         kept = set(map(id, view))
