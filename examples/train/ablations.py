@@ -24,7 +24,7 @@ updates, bases = int(sys.argv[1]), [Path(name) for name in sys.argv[2:]]
 def result_of(base, ablation):
     output = base.with_name(f"{base.name}-{ablation}")
     saved = output / "result.json"
-    if not saved.exists() or json.loads(saved.read_text())["updates"] < updates:
+    if not saved.exists() or json.loads(saved.read_bytes())["updates"] < updates:
         settings = msgspec.json.decode((base / "config.json").read_bytes(), type=config.Config)
         settings = replace(
             settings,
@@ -34,7 +34,7 @@ def result_of(base, ablation):
             ppo=replace(settings.ppo, ablation=ablation, updates=updates),
         )
         run.train(settings, resume=True)
-    return json.loads(saved.read_text())
+    return json.loads(saved.read_bytes())
 
 
 figure, panels = pyplot.subplots(2, 3, figsize=(10, 5), sharex=True, sharey=True)

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 import torch
 
@@ -90,3 +93,14 @@ def test_clipping_stops_the_gradient_only_where_it_would_move_further():
     for function in (loss.policy_loss, loss.value_loss):
         [gradient] = torch.autograd.grad(function(new, zeros, signs, 0.2).sum(), new)
         assert gradient[0] == 0 < gradient[1]
+
+
+def test_the_manuals_hook_for_slime_gives_the_test_vector():
+    page = (Path(__file__).parents[2] / "docs/training.md").read_text("utf-8")
+    exec(re.findall(r"^```python\n(.*?)^```", page, re.S | re.M)[-1], defined := {})
+    data = {"values": [*map(torch.tensor, VALUES)], "loss_masks": [*map(torch.tensor, MASKS)]}
+    data |= {"rewards": [1.0] * 3, "later_tokens": [5, 2, 0]}
+    defined["compaction"](None, data)
+    trained = torch.cat(data["loss_masks"]).bool()
+    assert torch.cat(data["advantages"])[trained].tolist() == pytest.approx(WON, abs=1e-6)
+    assert torch.equal(torch.cat(data["returns"]), trained.float())

@@ -6,7 +6,8 @@ from accelerate import Accelerator
 from msgspec.structs import replace
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from carryon.train import learner, models, rollout
+from carryon.errors import CarryOnError, SettingsError
+from carryon.train import environment, learner, models, rollout
 from carryon.train.episode import Request, Sample
 from carryon.train.facts import Facts
 from carryon.train.ppo import row_of
@@ -102,6 +103,29 @@ def test_the_template_gives_the_chat_template_s_tokens(made):
             step = template.reply_start + reply + template.closing(reply)
             asked = template.user(template.encode("port?")) + template.reply_start
             assert template.head(template.encode("remember")) + step + asked == whole
+
+
+def test_a_chat_template_that_refuses_a_system_prompt_is_a_plain_error(made):
+    tokenizer = models.load_tokenizer(made[0].model.path)
+    tokenizer.chat_template = "{{ raise_exception('System role not supported') }}"
+    with pytest.raises(SettingsError, match=r"`model\.path`.*System role"):
+        Template(tokenizer, "ok")
+
+
+def test_every_environment_is_closed_even_if_sampling_fails(made, small, tmp_path, monkeypatch):
+    settings, _, template = made
+    closed = []
+
+    def sampler(requests):
+        raise CarryOnError("the server is down")
+
+    monkeypatch.setattr(Facts, "close", lambda self: closed.append(self), raising=False)
+    with pytest.raises(CarryOnError, match="is down"):
+        rollout.collect(settings, template, sampler, range(3), 0)
+    assert len(closed) == 3
+    environment.check(settings)
+    models.create(settings, small().model.new, tmp_path / "other")
+    assert len(closed) == 5
 
 
 def test_an_environment_that_raises_or_hangs_loses_one_episode(made, monkeypatch):

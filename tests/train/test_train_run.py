@@ -1,8 +1,10 @@
 import json
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import get_args
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -11,6 +13,7 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from carryon.cli import app
 from carryon.errors import CarryOnError, SettingsError
 from carryon.train import config, models, ppo, run
 from carryon.train.episode import Request
@@ -52,6 +55,51 @@ def test_a_run_resumes_exactly_and_saves_what_transformers_loads(small, rank):
     assert model.config.vocab_size == len(AutoTokenizer.from_pretrained(result.model))
     curves = EventAccumulator(f"{whole.output}/curves").Reload()
     assert [point.step for point in curves.Scalars("policy_loss")] == [1, 2]
+
+
+def test_a_run_that_stopped_between_its_warm_start_and_a_checkpoint_resumes_exactly(
+    small, monkeypatch
+):
+    common = "model.lora_rank=2", "warm_start.steps=1", "warm_start.episodes=4", "test_episodes=0"
+    run.train(whole := small(*common, name="whole"))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(ppo, "update", Mock(side_effect=KeyboardInterrupt))
+        run.train(small(*common))
+    run.train(stopped := small(*common), resume=True)
+    assert torch.equal(weights(whole), weights(stopped))
+
+
+def test_a_warm_start_is_not_saved_over_the_weights_that_it_has_open(small, monkeypatch):
+    monkeypatch.setattr(models, "export", export := Mock(wraps=models.export))
+    run.train(settings := small("warm_start.steps=1", "warm_start.episodes=4", "ppo.updates=0"))
+    source, _, folder = export.call_args_list[0].args
+    assert not Path(source.path).is_relative_to(folder)
+    assert [path.name for path in Path(settings.output).glob("start*")] == ["start"]
+
+
+def test_a_damaged_checkpoint_is_named(small):
+    run.train(settings := small("ppo.updates=0"))
+    Path(settings.output, "checkpoint-00000001/optimizer.bin").write_bytes(b"cut")
+    with pytest.raises(CarryOnError, match="checkpoint-00000001 can't be loaded"):
+        run.train(small(), resume=True)
+
+
+@pytest.mark.parametrize("missing", ["peft", "torch.utils.tensorboard"])
+def test_a_library_that_is_loaded_late_names_the_extra(small, missing, monkeypatch):
+    monkeypatch.setitem(sys.modules, missing, None)
+    with pytest.raises(CarryOnError, match=r"pip install .*train"):
+        run.train(small("model.lora_rank=2"))
+
+
+def test_the_command_trains_and_resumes(tmp_path, capsys):
+    line = ["train", str(Path(__file__).parents[2] / "examples/train/tiny.toml"), "--seed", "0"]
+    line += ["--output", str(tmp_path / "run"), "--set", "warm_start.steps=0"]
+    for change in ("test_episodes=2", "ppo.episodes=2", "ppo.critic_warmup=0"):
+        line += ["--set", change]
+    app([*line, "--set", "ppo.updates=1", "--json"], standalone_mode=False)
+    assert json.loads(capsys.readouterr().out)["updates"] == 1
+    app([*line, "--set", "ppo.updates=2", "--resume"], standalone_mode=False)
+    assert "2 updates, 0 episodes lost" in capsys.readouterr().out
 
 
 def test_the_policy_waits_while_the_critic_warms_up(small):

@@ -9,7 +9,7 @@ import msgspec
 from accelerate import Accelerator
 from msgspec import Struct
 
-from carryon.errors import SettingsError
+from carryon.errors import CarryOnError, SettingsError
 from carryon.train.config import Config
 
 # What a resumed run may change: how long it runs, and where.
@@ -73,5 +73,8 @@ def save(accelerator: Accelerator, output: Path, progress: Progress) -> None:
 def restore(accelerator: Accelerator, output: Path) -> Progress | None:
     if not (whole := _whole(output)):
         return None
-    accelerator.load_state(str(whole[-1]))
-    return msgspec.json.decode((whole[-1] / "progress.json").read_bytes(), type=Progress)
+    try:
+        accelerator.load_state(str(whole[-1]))
+        return msgspec.json.decode((whole[-1] / "progress.json").read_bytes(), type=Progress)
+    except Exception as error:  # each of its formats has errors of its own
+        raise CarryOnError(f"{whole[-1]} can't be loaded: {error}") from error

@@ -3,7 +3,8 @@
 import inspect
 import pkgutil
 import runpy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import Any, Protocol
 
@@ -53,18 +54,29 @@ def factory_of(settings: config.Environment) -> Callable[[], Any]:
     return partial(factory, **settings.options)
 
 
-def check(settings: config.Config) -> None:
-    """Make one environment, and see that it has what the run will ask of it."""
-    make = factory_of(settings.environment)
+@contextmanager
+def specimen(settings: config.Environment) -> Iterator[Any]:
+    """An environment to look at. It is closed, since making it may have started a container."""
+    make = factory_of(settings)
     try:
         made = make()
     except Exception as error:
         raise SettingsError(f"`environment.factory` with its `options` raised {error!r}") from None
+    try:
+        yield made
+    finally:
+        with suppress(Exception):  # it may have no `close`, or one that expects a `reset`
+            made.close()
+
+
+def check(settings: config.Config) -> None:
+    """Make one environment, and see that it has what the run will ask of it."""
     needs = dict.fromkeys(("reset", "step", "reward"), "environment.factory")
     if settings.warm_start.steps:
         needs["teach"] = "warm_start.steps"
     if settings.model.new:
         needs["words"] = "model.new"
-    for name, key in needs.items():
-        if not hasattr(made, name):
-            raise SettingsError(f"`{key}` needs an environment with `{name}`")
+    with specimen(settings.environment) as made:
+        for name, key in needs.items():
+            if not hasattr(made, name):
+                raise SettingsError(f"`{key}` needs an environment with `{name}`")

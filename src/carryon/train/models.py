@@ -13,9 +13,9 @@ from transformers import (
     PreTrainedTokenizerFast,
 )
 
-from carryon.errors import SettingsError
+from carryon.errors import SettingsError, needing
 from carryon.train.config import Config, Model, Shape
-from carryon.train.environment import factory_of
+from carryon.train.environment import specimen
 from carryon.train.template import PLAIN
 
 Weights = dict[str, Any]
@@ -31,7 +31,8 @@ def create(config: Config, shape: Shape, folder: Path) -> None:
     """Save a Llama with random weights, whose tokens are the environment's words."""
     rollout = config.rollout
     prompts = f"{rollout.system} {rollout.summary_prompt} {rollout.summary_header}".split()
-    words = dict.fromkeys([*MARKS, *prompts, *factory_of(config.environment)().words])
+    with specimen(config.environment) as made:
+        words = dict.fromkeys([*MARKS, *prompts, *made.words])
     splitter = Tokenizer(models.WordLevel({w: n for n, w in enumerate(words)}, MARKS[0]))
     splitter.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     tokenizer = PreTrainedTokenizerFast(  # type: ignore[no-untyped-call]
@@ -70,7 +71,8 @@ def load_tokenizer(path: str) -> Any:
 
 def _adapted(model: Any, rank: int) -> Any:
     if rank:
-        from peft import LoraConfig, get_peft_model  # slow to import
+        with needing("train"):
+            from peft import LoraConfig, get_peft_model  # slow to import
 
         model = get_peft_model(
             model, LoraConfig(r=rank, lora_alpha=rank, target_modules="all-linear")

@@ -98,20 +98,22 @@ def collect(
     def waiting_for(kind: type) -> list[_Player]:
         return [player for player in players if isinstance(player.waiting, kind)]
 
-    for player, task in each(players, lambda player: player.reset(make)):
-        player.moves = play(player.episode, task, template, config.rollout)
-        player.advance(None)
-    while asking := waiting_for(Request):
-        if sampler:
-            requests = [p.waiting for p in asking if isinstance(p.waiting, Request)]
-            samples = list(zip(asking, sampler(requests), strict=True))
-        else:
-            samples = each(asking, lambda player: _taught(player, template))
-        for player, sample in samples:
-            player.advance(sample)
-        for player, seen in each(waiting_for(str), _Player.step):
-            player.advance(seen)
-    for player, reward in each([p for p in players if not p.episode.error], _Player.reward):
-        player.episode.reward = reward
-    each(players, _Player.close)
+    try:
+        for player, task in each(players, lambda player: player.reset(make)):
+            player.moves = play(player.episode, task, template, config.rollout)
+            player.advance(None)
+        while asking := waiting_for(Request):
+            if sampler:
+                requests = [p.waiting for p in asking if isinstance(p.waiting, Request)]
+                samples = list(zip(asking, sampler(requests), strict=True))
+            else:
+                samples = each(asking, lambda player: _taught(player, template))
+            for player, sample in samples:
+                player.advance(sample)
+            for player, seen in each(waiting_for(str), _Player.step):
+                player.advance(seen)
+        for player, reward in each([p for p in players if not p.episode.error], _Player.reward):
+            player.episode.reward = reward
+    finally:
+        each(players, _Player.close)
     return [player.episode for player in players]

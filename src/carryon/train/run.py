@@ -2,6 +2,7 @@
 
 import time
 from contextlib import closing
+from importlib import import_module
 from pathlib import Path
 
 import msgspec
@@ -12,6 +13,7 @@ from accelerate.utils import gather_object
 from msgspec import Struct
 from msgspec.structs import replace
 
+from carryon.errors import needing
 from carryon.train import checkpoints, learner, models, ppo, start
 from carryon.train.config import Config
 from carryon.train.episode import Episode
@@ -104,12 +106,15 @@ def train(config: Config, resume: bool = False) -> Result | None:
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     torch.set_num_threads(config.threads or torch.get_num_threads())
     torch.manual_seed(config.seed)
+    with needing("train"):  # without it, Accelerate would write no curves and not say so
+        import_module("torch.utils.tensorboard")
     accelerator = Accelerator(log_with="tensorboard", project_dir=output)
     if config.model.path:
         models.check_window(config.model.path, config.rollout.context)
     checkpoints.claim(accelerator, config, resume)
     with closing(Report(accelerator)) as report:
         config = start.prepared(accelerator, config, report)
+        torch.manual_seed(config.seed)  # again, since a resumed run skips the start's draws
         with closing(_Run(accelerator, config, report)) as run:
             run.learn()
             weights = run.actor.weights()

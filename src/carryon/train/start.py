@@ -1,6 +1,7 @@
 """The model that reinforcement learning starts from: given or new, then taught by imitation."""
 
 import random
+import shutil
 from pathlib import Path
 
 import torch
@@ -51,11 +52,13 @@ def prepared(accelerator: Accelerator, config: Config, report: Report) -> Config
     accelerator.wait_for_everyone()
     if is_done:
         return at(folder)
+    # Loaded weights stay mapped to their file, which Windows then refuses to replace.
+    untaught = folder.with_suffix(".untaught") if config.warm_start.steps else partial
     if shape := config.model.new:
         if accelerator.is_main_process:
-            models.create(config, shape, partial)
+            models.create(config, shape, untaught)
         accelerator.wait_for_everyone()
-        config = at(partial)
+        config = at(untaught)
     if config.warm_start.steps:
         weights = _imitate(accelerator, config, report)
         accelerator.free_memory()
@@ -63,5 +66,6 @@ def prepared(accelerator: Accelerator, config: Config, report: Report) -> Config
             models.export(config.model, weights, partial)
     if accelerator.is_main_process:
         partial.rename(folder)
+        shutil.rmtree(untaught, ignore_errors=True)
     accelerator.wait_for_everyone()
     return at(folder)

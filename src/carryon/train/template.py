@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from jinja2 import TemplateError
+
 from carryon.errors import SettingsError
 
 # For a model that was never tuned to chat.
@@ -24,9 +26,12 @@ class Template:
         def render(*texts: str, prompt: bool = False) -> str:
             roles = zip(("user", "assistant", "user"), texts, strict=False)
             messages = opening + [{"role": role, "content": text} for role, text in roles]
-            text: str = tokenizer.apply_chat_template(
-                messages, tokenize=False, add_generation_prompt=prompt
-            )
+            try:
+                text: str = tokenizer.apply_chat_template(
+                    messages, tokenize=False, add_generation_prompt=prompt
+                )
+            except TemplateError as error:  # some take no `rollout.system`
+                raise SettingsError(f"`model.path`: its chat template failed: {error}") from None
             return text
 
         def ids(text: str) -> list[int]:
