@@ -2,9 +2,11 @@
 
 import json
 import re
+import shlex
 from pathlib import Path
 
 import pytest
+import typer
 from inspect_ai.model import (
     ChatMessageAssistant,
     ChatMessageTool,
@@ -22,8 +24,10 @@ from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.usage import RequestUsage
 
 from carryon import models
+from carryon.cli import app
 from carryon.errors import SettingsError
 from carryon.measure import strategies
+from carryon.measure.evaluation import catalog, trial
 from carryon.measure.evaluation.messages import as_chat, from_chat
 from carryon.measure.evaluation.results import FoldRecord, Result, compare, interval
 from carryon.measure.evaluation.running import Evaluation, Plan
@@ -46,6 +50,17 @@ def reading(sandbox=None, question="Read on."):
     sample = Sample(question, target="done")
     return Task([sample], solver=agent, scorer=model_graded_qa(), sandbox=sandbox)
 """
+SHUFFLED = """
+from inspect_ai import Task, task
+from inspect_ai.dataset import MemoryDataset, Sample
+from inspect_ai.scorer import match
+
+@task
+def quiz():
+    dataset = MemoryDataset([Sample(f"Question {n}") for n in range(100)])
+    dataset.shuffle()
+    return Task(dataset, scorer=match())
+"""
 sent = []
 
 
@@ -59,7 +74,9 @@ class Reader(ModelAPI):
         page = int([0, *re.findall(r"Page (\d+)", last)][-1])
         if last.startswith("Fail"):
             raise ValueError("\x1b[31m[bold]no[/bold] <b>such</b> page[/]")
-        if not tools:
+        if not tools and "Mumble" in last:
+            output = ModelOutput.from_content("", "Hard to say.")
+        elif not tools:
             output = ModelOutput.from_content("", f"GRADE: {'I' if 'Nobody' in last else 'C'}")
         elif "search" in names and input[-1].role == "user":
             output = ModelOutput.for_tool_call("", "search", {"query": last.splitlines()[-1]})
@@ -178,6 +195,23 @@ def test_an_error_reaches_the_terminal_as_text(command, outside):
     assert "\x1b" not in output.out + output.err
 
 
+def test_a_sample_that_its_grader_left_unscored_counts_as_failed(command, outside):
+    (sample,) = by_strategy(
+        command(f"{outside} --strategy full -T question=Mumble --json")
+    ).values()
+    assert (sample["binary"], sample["partial"]) == (0, 0)
+    assert "Grade not found" in sample["explanation"]
+
+
+def test_a_task_that_shuffles_has_the_same_samples_when_it_is_resumed():
+    Path("quiz.py").write_text(SHUFFLED)
+    first, again = (
+        [(sample.id, sample.input) for sample in catalog.tasks("quiz.py", 5, {})[0].dataset]
+        for _ in range(2)
+    )
+    assert first == again and len(first) == 5
+
+
 def test_browsecomp_plus_from_local_files(command):
     def write(name, *rows):
         Path(name).write_text("".join(f"{json.dumps(row)}\n" for row in rows))
@@ -219,6 +253,19 @@ def test_a_wrong_command_is_refused_before_any_call(command, outside, line, reas
     with pytest.raises(SettingsError, match=reason):
         command(line)
     assert not sent and not Path("carryon-eval").exists()
+
+
+def test_the_manuals_commands_parse_and_it_names_every_strategy():
+    page = (Path(__file__).parents[2] / "docs/evaluating.md").read_text("utf-8")
+    shared = re.search(r"^compare=\((.*)\)$", page, re.M)[1]
+    text = page.replace("\\\n", "").replace('"${compare[@]}"', shared)
+    lines = re.findall(r"^(?:\w+=\w+ )?carryon (\w+) (.*)", text, re.M)
+    assert len(lines) >= 10
+    for name, line in lines:
+        command = typer.main.get_command(app).commands[name]
+        given = command.make_context(name, shlex.split(line, comments=True)).params
+        assert name == "tune" or set(given["strategy"] or ()) <= set(trial.NAMES)
+    assert [name for name in trial.NAMES if f"`{name}`" not in page] == []
 
 
 def history_of(**seal):

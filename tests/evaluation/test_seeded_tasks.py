@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -100,3 +101,28 @@ def test_the_tasks_and_the_command_line_load_no_extra():
     code = "import sys, carryon.cli, carryon.measure.tasks; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"inspect_ai", "gepa", "pydantic_ai"} & set(loaded)
+
+
+def test_text_that_cannot_be_written_leaves_the_file_as_it_was(tmp_path):
+    deck = TASKS["deck"](tmp_path, 1, 1)
+    deck.call("write_file", {"path": "slides/1.md", "content": "Good.\n"})
+    assert deck.call("write_file", {"path": "slides/1.md", "content": "\ud83d"}).startswith(
+        "Error: "
+    )
+    assert (tmp_path / "slides/1.md").read_bytes() == b"Good.\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "extra"),
+    [
+        (["eval", "--agent", "scripted"], "eval"),
+        (["tune", "--task", "app"], "eval"),
+        (["train", str(Path(__file__).parents[2] / "examples/train/tiny.toml")], "train"),
+    ],
+)
+def test_a_command_without_its_extra_says_what_to_install(line, extra):
+    absent = ["inspect_ai", "gepa", "pydantic_ai", "detect_secrets", "torch", "jinja2"]
+    code = f"import sys; sys.modules.update(dict.fromkeys({absent})); import carryon.cli as c; c.main()"
+    done = subprocess.run([sys.executable, "-c", code, *line], capture_output=True, text=True)
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert f"[{extra}]" in done.stderr

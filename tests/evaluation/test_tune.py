@@ -9,7 +9,7 @@ from pydantic_ai.messages import ModelResponse, TextPart
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.usage import RequestUsage
 
-from carryon.errors import CarryOnError, SettingsError
+from carryon.errors import CarryOnError, LogError, SettingsError
 from carryon.fold.model import client
 from carryon.measure import tuning
 from carryon.measure.evaluation.spending import Purse
@@ -133,12 +133,39 @@ def test_a_failing_reflection_is_an_error():
         )
 
 
+def test_a_case_that_fails_late_in_the_search_keeps_what_was_found(caplog):
+    runs = []
+
+    def flaky(cases, strategy, options):
+        runs.append(cases)
+        if len(runs) == 6:  # the first after a better prompt was accepted
+            raise CarryOnError("the provider is down")
+        is_new = GOOD in Path(options["prompts"], "summary.md").read_text()
+        return [tuning.Scored(0.9 if is_new else 0.5, "", "B-1")] * len(cases)
+
+    result = tuning.tune(
+        range(6), flaky, "summary", {"model": "x", "prompts": "poor"}, Path("out"), Purse(), 99
+    )
+    assert (result.before, result.after, len(runs)) == (0.5, 0.9, 7)
+    assert Path("out/summary.md").read_text() == f"{GOOD}\n"
+    assert "the provider is down" in caplog.text
+
+
+def test_a_file_that_is_no_log_is_refused_before_any_call(command, logs, monkeypatch):
+    Path("logs/1.meta.json").write_text("{}")
+    monkeypatch.setattr(Purse, "check", lambda _: pytest.fail("a case ran"))
+    with pytest.raises(LogError, match=r"meta\.json"):
+        command(f"{TUNE} {logs}")
+
+
 @pytest.mark.parametrize(
     ("line", "reason"),
     [
         ("tune", "either logs or --task"),
         ("tune logs --task app", "either logs or --task"),
         ("tune logs", "needs a fold model"),
+        ("tune logs --reflection-model scripted", "needs a fold model"),
+        ("tune logs --model scripted --out poor/summary.md/new", "can't be written"),
         ("tune logs --model scripted --strategy window", "must be one of"),
         ("tune logs/1.json --model scripted", "at least two"),
     ],

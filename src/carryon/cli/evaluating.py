@@ -231,7 +231,8 @@ def tune(
     rest = strategy, options, out, purse, runs, reflection_model
     with redirect_stdout(sys.stderr):
         if logs:
-            tuned = tuning.tune(find(logs), tuning.by_misses(purse), *rest)
+            paths = find(logs)
+            tuned = tuning.tune(paths, tuning.by_misses(paths, purse), *rest)
         else:
             evaluation = _evaluation(
                 task, agent, samples, task_arguments, agent_url, agent_arguments, purse

@@ -1,6 +1,8 @@
 """Optimise the fold model's prompts with GEPA. The search never sees the held-out cases."""
 
+import logging
 import math
+import os
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -42,6 +44,8 @@ REFLECT = (
     "kinds of facts, and name no value from the examples."
 )
 
+log = logging.getLogger("carryon")
+
 
 class Scored(NamedTuple):
     score: float  # from 0 to 1
@@ -63,8 +67,10 @@ class Tuned(Struct, frozen=True):
     written: list[str]
 
 
-def by_misses(purse: Purse) -> Objective[Path]:
+def by_misses(paths: Sequence[Path], purse: Purse) -> Objective[Path]:
     """The share of a log's calls whose view had all that they needed."""
+    for path in paths:  # one that can't be read is refused before any money is spent
+        logs.read(path)
 
     def scored(path: Path, name: str, options: Mapping[str, Any]) -> Scored:
         run, tools = logs.read(path), Tools(settings.load().tools)
@@ -77,7 +83,7 @@ def by_misses(purse: Purse) -> Objective[Path]:
             1 - len(misses) / max(len(run.calls), 1), "".join(strategy.folds[-1:]), faults
         )
 
-    return lambda paths, name, options: [scored(path, name, options) for path in paths]
+    return lambda batch, name, options: [scored(path, name, options) for path in batch]
 
 
 def by_score(evaluation: "Evaluation", purse: Purse) -> "Objective[Case]":
@@ -107,6 +113,15 @@ def _write(prompts: Prompts, folder: Path) -> list[str]:
     return [str(folder / f"{name}.md") for name in prompts]
 
 
+def _require_free(out: Path, names: Sequence[str]) -> None:
+    """Checked first, since the prompts are written only when all the money is spent."""
+    if any((out / f"{name}.md").exists() for name in names):
+        raise SettingsError(f"{out} holds prompts already. Choose another folder")
+    nearest = next((path for path in (out, *out.parents) if path.exists()), out)
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise SettingsError(f"{out} can't be written. Choose another folder")
+
+
 @contextmanager
 def _folder_of(prompts: Prompts) -> Iterator[str]:
     with TemporaryDirectory(prefix="carryon-") as folder:
@@ -128,10 +143,13 @@ class _Search(Generic[C]):
     def evaluate(
         self, batch: list[C], candidate: Prompts, capture_traces: bool = False
     ) -> EvaluationBatch[Scored, Scored]:
+        scored = [Scored(0.0)] * len(batch)
         try:
             scored = self._score(batch, candidate)
         except OverLimit:
-            scored = [Scored(0.0)] * len(batch)
+            pass
+        except CarryOnError as error:
+            self.failure = str(error)
         return EvaluationBatch(scored, [each.score for each in scored], scored)
 
     def make_reflective_dataset(
@@ -151,6 +169,8 @@ class _Search(Generic[C]):
 
     def reflect(self, prompt: str | list[dict[str, Any]]) -> str:
         self._purse.check()
+        if self.failure:  # the examples that it would be shown never ran
+            raise CarryOnError(self.failure)
         model = self._model
         asked = model.ask(
             "summary", str(prompt), str, lambda used: self._purse.pay(model.name, used)
@@ -183,11 +203,11 @@ def tune(
         raise SettingsError(f"the strategy to tune must be one of: {', '.join(TUNED)}")
     if len(cases) < 2:
         raise SettingsError("tuning needs at least two logs or samples: one is held out")
-    if any((out / f"{name}.md").exists() for name in TUNED[strategy]) or out.is_file():
-        raise SettingsError(f"{out} holds prompts already. Choose another folder")
+    _require_free(out, TUNED[strategy])
     chosen = settings.load(**{**options, "model": None})
-    if not (proposer := reflection_model or options.get("model") or chosen.model):
+    if not (fold_model := options.get("model") or chosen.model):
         raise SettingsError("tuning needs a fold model: set `model`")
+    proposer = reflection_model or fold_model
     texts = prompts_of(structs.replace(chosen, instructions=""))
     first = {name: texts[name] for name in TUNED[strategy]}
 
@@ -220,6 +240,8 @@ def tune(
     best, tried = found.best_candidate, found.num_candidates - 1
     if search.failure and best == first:
         raise CarryOnError(search.failure)
+    if search.failure:
+        log.warning("The search ended early: %s", search.failure)
     if best == first:
         return Tuned(len(searched), len(held), tried, fmean(before), None, None, [])
     after = [each.score for each in score(held, best)]

@@ -52,7 +52,8 @@ def _rows(path: Path, shape: type[T]) -> Iterator[T]:
     with path.open("rb") as lines:
         for number, line in enumerate(lines, 1):
             try:
-                yield from [msgspec.json.decode(line, type=shape)] if line.strip() else ()
+                if line.strip():
+                    yield msgspec.json.decode(line, type=shape)
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
                 raise SettingsError(f"{path}, line {number}: {error}") from None
 
@@ -63,7 +64,8 @@ class Corpus:
     def __init__(self, path: Path) -> None:
         seen = path.stat()
         key = digest(str(path.resolve()), str(seen.st_size), str(seen.st_mtime_ns)).hex()
-        self._index = platformdirs.user_cache_path("carryon", ensure_exists=True) / f"{key}.db"
+        cache = platformdirs.user_cache_path("carryon", appauthor=False, ensure_exists=True)
+        self._index = cache / f"{key}.db"
         if not self._index.exists():
             self._build(path)
 

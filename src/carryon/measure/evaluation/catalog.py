@@ -7,8 +7,10 @@ from inspect_ai import Task
 
 # Inspect has no public way to load a task by each kind of name that `inspect eval` takes.
 from inspect_ai._eval.loader import load_tasks
+from inspect_ai.dataset import Sample
 from inspect_ai.model import GenerateConfig, Model, get_model
 
+from carryon.core.messages import digest
 from carryon.errors import CarryOnError, SettingsError
 from carryon.measure.evaluation import browsecomp, seeded
 from carryon.measure.tasks import TASKS
@@ -24,6 +26,11 @@ def _load(name: str, samples: int | None, arguments: Mapping[str, Any]) -> list[
     return load_tasks([name], dict(arguments))
 
 
+def _fixed_order(sample: Sample) -> bytes:
+    texts = [sample.input] if isinstance(sample.input, str) else [m.text for m in sample.input]
+    return digest(str(sample.id), *texts)
+
+
 def tasks(name: str, samples: int | None, arguments: Mapping[str, Any]) -> list[Task]:
     try:
         found = _load(name, samples, arguments)
@@ -35,6 +42,8 @@ def tasks(name: str, samples: int | None, arguments: Mapping[str, Any]) -> list[
         ours = ", ".join([*TASKS, browsecomp.NAME])
         raise SettingsError(f"there is no task {name}. Name an Inspect task, or one of: {ours}")
     for task in found:
+        if task.dataset.shuffled:  # perhaps with no seed, and a resumed run needs the same samples
+            task.dataset.sort(key=_fixed_order)
         task.dataset = task.dataset[:samples]
         for number, sample in enumerate(task.dataset, 1):
             sample.id = number if sample.id is None else sample.id

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -46,7 +47,9 @@ def _result(task: str, strategy: str, sample: EvalSample) -> Result | None:
         return None
     score = next(iter(sample.scores.values()))
     given = score.value if isinstance(score.value, Mapping) else {"partial": score.value}
-    values = {name: value_to_float()(value or 0) for name, value in given.items()}
+    numbers = {name: value_to_float()(value or 0) for name, value in given.items()}
+    # A grader that gives no grade leaves NaN, which would spoil every mean.
+    values = {name: 0.0 if math.isnan(number) else number for name, number in numbers.items()}
     partial = values.get("partial", next(iter(values.values()), 0.0))
     fields = {
         "task": task,
@@ -83,8 +86,8 @@ def _claim(folder: Path, plan: Plan, options: Mapping[str, Any]) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if not file.exists():
-            file.write_text(json.dumps(ours))
-        theirs = dict(json.loads(file.read_text()))
+            file.write_text(json.dumps(ours), encoding="utf-8")
+        theirs = dict(json.loads(file.read_bytes()))
     except (OSError, ValueError, TypeError) as error:
         raise SettingsError(f"{folder} can't hold a run: {error}") from None
     if changed := [name for name in ours if ours[name] != theirs.get(name)]:

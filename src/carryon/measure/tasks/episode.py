@@ -141,7 +141,8 @@ class Episode(ABC):
 
     def put(self, name: str, text: str) -> None:
         (self.folder / name).parent.mkdir(exist_ok=True)
-        (self.folder / name).write_text(text, encoding="utf-8")
+        # Encoded first, so that a lone surrogate fails before the file is emptied.
+        (self.folder / name).write_bytes(text.encode())
 
     def text_of(self, name: str) -> str:
         return self.read_file(name) if (self.folder / name).is_file() else ""
