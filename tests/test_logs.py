@@ -81,6 +81,12 @@ def test_claude_code_merges_a_reply_around_its_results(load):
     assert (run.source, run.wire, run.folder) == ("claude-code", "anthropic", "/srv/app")
 
 
+@pytest.mark.parametrize("number", [-5, 10**400], ids=["negative", "huge"])
+def test_an_impossible_count_or_time_is_unknown(load, number):
+    made = reply("1", text("done"), usage={"input_tokens": number}, timestamp=number)
+    assert [(call.usage, call.time) for call in load(prompt("go"), made).calls] == [(None, None)]
+
+
 def test_claude_code_leaves_out_what_the_model_never_saw_again(load):
     run = load(
         prompt("one"),

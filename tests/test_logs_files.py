@@ -5,7 +5,9 @@ import json
 import os
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -76,9 +78,10 @@ def test_an_error_names_the_file_and_the_cause(load, data, cause):
         load(data)
 
 
-def test_a_missing_file(tmp_path):
+@pytest.mark.parametrize("name", ["absent", "absent" * 100], ids=["short", "too long"])
+def test_a_missing_file(tmp_path, name):
     with pytest.raises(LogError, match="absent"):
-        read(tmp_path / "absent")
+        read(*find([tmp_path / name]))
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
@@ -86,6 +89,24 @@ def test_the_size_limit_counts_unpacked_bytes(load, monkeypatch, pack):
     monkeypatch.setattr(rows, "MAX_BYTES", 1000)
     with pytest.raises(LogError, match="limit of 1,000 bytes"):
         load(pack(CLEAN * 100))
+
+
+def test_a_gzip_file_past_the_limit_is_never_held_in_memory(load, monkeypatch):
+    monkeypatch.setattr(rows, "MAX_BYTES", 30 << 20)
+    packed = gzip.compress(bytes(1 << 20)) * 31
+    tracemalloc.start()
+    try:
+        with pytest.raises(LogError, match="larger than the limit"):
+            load(packed)
+        assert tracemalloc.get_traced_memory()[1] < 10 << 20
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_log_that_memory_cannot_hold(load, monkeypatch):
+    monkeypatch.setattr(rows, "_mend", Mock(side_effect=MemoryError))
+    with pytest.raises(LogError, match=r"log\.txt: there is not enough memory"):
+        load(CLEAN)
 
 
 def write(path, row, time=0):

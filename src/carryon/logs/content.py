@@ -6,6 +6,7 @@ from typing import Any
 from carryon.logs.node import Node
 from carryon.logs.run import Message, Usage
 
+_MOST_TOKENS = 10**9
 _OPENING_TAG = re.compile(r"\s*<([\w-]+)[\s>]")
 
 # The fields that pair a call with its result or hold its words, by block or item type.
@@ -81,8 +82,8 @@ def checked(node: Node) -> Message:
 
 
 def reported(prompt: int, cache_read: int = 0, cache_write: int = 0) -> Usage | None:
-    """Clients write zeros where the provider reported nothing."""
-    return Usage(prompt, cache_read, cache_write) if prompt else None
+    """Clients write zeros where the provider reported nothing. An impossible count is as little."""
+    return Usage(prompt, cache_read, cache_write) if 0 < prompt < _MOST_TOKENS else None
 
 
 def summed(fresh: int, cache_read: int, cache_write: int) -> Usage | None:

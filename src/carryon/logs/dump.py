@@ -5,9 +5,9 @@ from typing import cast
 from carryon import wire
 from carryon.errors import HistoryError, LogError
 from carryon.logs.content import checked, provider_usage, user
-from carryon.logs.history import History, Wire, is_reply
+from carryon.logs.history import History, is_reply
 from carryon.logs.node import Node
-from carryon.logs.run import Message, Run
+from carryon.logs.run import Message, Run, Wire
 
 _LISTS = ("messages", "input", "data")
 

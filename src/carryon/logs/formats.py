@@ -25,3 +25,5 @@ def read(path: Path) -> Run:
         )
     except LogError as error:
         raise LogError(f"{path}: {error}") from error.__cause__
+    except MemoryError:
+        raise LogError(f"{path}: there is not enough memory to read it") from None

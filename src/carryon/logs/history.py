@@ -5,13 +5,11 @@ messages also alternate, starting with the user. A message that needs no repair 
 """
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from carryon.errors import LogError
 from carryon.logs.content import assistant, injected, result_block, text_block, user
-from carryon.logs.run import Compaction, Message, ModelCall, Run, Usage
-
-Wire = Literal["anthropic", "chat", "responses"]
+from carryon.logs.run import Compaction, Message, ModelCall, Run, Usage, Wire
 
 NO_RESULT = "[no result recorded]"
 NO_MESSAGE = injected("[no message recorded]")

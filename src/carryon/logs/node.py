@@ -7,6 +7,7 @@ from carryon.errors import LogError
 
 T = TypeVar("T")
 
+_LATEST = 2**34  # seconds; Windows can't format times much later, or any before the epoch
 _NAMES: dict[type, str] = {
     dict: "an object",
     list: "a list",
@@ -84,11 +85,13 @@ class Node:
         value = self.data.get(key)
         try:
             if isinstance(value, int | float):
-                return value / 1000 if value > 1e11 else float(value)  # JavaScript counts in ms
-            moment = datetime.fromisoformat(str(value))
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+                seconds = value / 1000 if value > 1e11 else float(value)  # JavaScript counts in ms
+            else:
+                moment = datetime.fromisoformat(str(value))
+                seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
         except (ValueError, OverflowError):
             return None
+        return seconds if 0 <= seconds < _LATEST else None
 
     def error(self, key: str, problem: str) -> LogError:
         return LogError(f"{self.row}: `{self._path_to(key)}` {problem}")

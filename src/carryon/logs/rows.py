@@ -7,6 +7,8 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from io import BufferedIOBase
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -48,18 +50,29 @@ def _text(path: Path) -> str:
 
 
 def _bytes(path: Path) -> bytearray:
-    too_large = LogError(f"larger than the limit of {MAX_BYTES:,} bytes, unpacked")
-    if path.stat().st_size > MAX_BYTES:
-        raise too_large
+    _check_size(path.stat().st_size)
     data = bytearray()
-    # EOFError is a gzip stream that is still being written.
-    with path.open("rb") as file, suppress(EOFError):
-        stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-        while chunk := stream.read1(1 << 20):
+    with path.open("rb") as file:
+        packed = file.peek(2)[:2] == b"\x1f\x8b"
+        if packed and file.seekable():  # a small file can unpack to any size, so measure it first
+            for size in accumulate(map(len, _chunks(gzip.GzipFile(fileobj=file)))):
+                _check_size(size)
+            file.seek(0)
+        for chunk in _chunks(gzip.GzipFile(fileobj=file) if packed else file):
             data += chunk
-            if len(data) > MAX_BYTES:
-                raise too_large
+            _check_size(len(data))
     return data
+
+
+def _chunks(stream: BufferedIOBase) -> Iterator[bytes]:
+    with suppress(EOFError):  # a gzip stream that is still being written
+        while chunk := stream.read1(1 << 20):
+            yield chunk
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise LogError(f"larger than the limit of {MAX_BYTES:,} bytes, unpacked")
 
 
 def _mend(text: str) -> str:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 Message = dict[str, Any]
+Wire = Literal["anthropic", "chat", "responses"]
 
 
 class Usage(Struct, frozen=True):
@@ -35,7 +36,7 @@ class Run(Struct, frozen=True):
     """The main thread of a log, as if the agent had never compacted it."""
 
     source: str  # the log format's name
-    wire: Literal["anthropic", "chat", "responses"]
+    wire: Wire
     messages: list[Message]
     calls: list[ModelCall]
     compactions: list[Compaction] = []

@@ -19,7 +19,7 @@ def find(paths: Iterable[Path]) -> list[Path]:
     """Files as given, and the JSON and JSONL files under each folder, sorted by path."""
     found: list[Path] = []
     for path in paths:
-        if path.is_dir():
+        if os.path.isdir(path):  # noqa: PTH112 (`is_dir` raises where `read` gives the cause)
             named = (file for file in path.rglob("*") if file.name.lower().endswith(_SUFFIXES))
             found += sorted(file for file in named if file.is_file())
         else:
