@@ -10,6 +10,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from carryon import Context, logs
+from carryon.cli.printing import say_table
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "landing-page.jsonl.gz"
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
@@ -17,7 +18,7 @@ PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgG
 
 def carryon(*arguments, code=0, cwd=None):
     command = [sys.executable, "-m", "carryon", *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, cwd=cwd)
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", cwd=cwd)
     assert done.returncode == code, done.stderr
     assert "Traceback" not in done.stderr
     return done.stdout + done.stderr
@@ -78,6 +79,45 @@ def test_replay_goes_on_past_a_bad_file_and_says_when_a_run_is_short(tmp_path):
     assert "other.json: unknown format" in output
 
 
+def test_a_report_is_json_even_if_no_log_can_be_read(tmp_path):
+    for path, cause in ((tmp_path, "holds no .json"), (tmp_path / "typo.json", "typo.json: ")):
+        report, _ = json.JSONDecoder().raw_decode(carryon("audit", path, "--json", code=1))
+        assert (report["runs"], [cause in error for error in report["errors"]]) == ([], [True])
+
+
+def test_a_wrong_strategy_is_reported_once(tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.json").write_text('[{"role": "user", "content": "Hello"}]')
+    assert carryon("replay", tmp_path, "--strategy", "best", code=1).count("must be one of") == 1
+
+
+@pytest.mark.parametrize(("columns", "longest"), [(44, 44), (20, 40)])
+def test_a_narrow_terminal_cuts_no_figure(capsys, monkeypatch, columns, longest):
+    monkeypatch.setenv("COLUMNS", str(columns))
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    row = ["CarryOn", "1,234,567", "$10.25", "$11.75"]
+    say_table(["", ">input tokens", ">input cost", ">with look-ups"], [row])
+    *headings, line = capsys.readouterr().out.splitlines()
+    assert line.split() == row
+    assert "look-ups" in headings[-1]
+    assert len(line) <= longest
+
+
+def test_handoff_of_a_log_keeps_its_date_and_its_words_in_any_locale(tmp_path, monkeypatch):
+    reply = {"type": "assistant", "message": {"content": "Done."}}
+    rows = [{"type": "user", "message": {"content": "緑茶をください"}}]
+    for month in ("03", "04"):
+        rows += [reply | {"timestamp": f"2020-{month}-15T12:00:00Z"}, rows[0]]
+    (log := tmp_path / "log.json").write_text(json.dumps(rows))
+    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
+        monkeypatch.setenv(name, value)
+    text = carryon("handoff", log)
+    assert "user> 緑茶をください" in text
+    assert 'logged="2020-04-1' in text
+    assert 'logged="2020-03-1' in carryon("handoff", log, "--call", 2)
+    assert "either a log or" in carryon("handoff", log, "-c", "abcdef", code=1)
+
+
 def test_handoff_of_the_example_keeps_every_typed_message():
     text = carryon("handoff", EXAMPLE)
     typed = [m["content"] for m in logs.read(EXAMPLE).messages if m["role"] == "user"]
@@ -108,6 +148,21 @@ def test_show_and_handoff_check_todays_files(stored):
     assert "\x1b" not in handoff
 
 
+@pytest.mark.parametrize("has_workspace", [False, True])
+def test_show_leaves_unverified_what_only_the_callers_function_can_check(tmp_path, has_workspace):
+    (tmp_path / "hero.svg").write_text("<svg/>")
+    store, history = tmp_path / "store.db", [{"role": "user", "content": "Draw a hero."}]
+    workspace = tmp_path if has_workspace else None
+    with Context(workspace, store=store, versions={"hero.svg": "build 7"}.get) as context:
+        context.view(history)
+        history += [{"role": "assistant", "content": "Use hero.svg?"}, history[0]]
+        id = context.serve(history).conversation
+        context.approve("hero.svg")
+    shown = carryon("show", id, "--store", store)
+    assert "unverified" in shown
+    assert "stale" not in shown
+
+
 def test_pin_and_approve_reach_a_running_conversation(stored):
     context, history, store, id = stored
     work = store.parent / "work"
@@ -128,6 +183,7 @@ def test_recall_and_forget(stored, tmp_path):
     assert "Page 1 of" in carryon("recall", 2, "--images", tmp_path / "out", "--store", store)
     assert [path.read_bytes()[:4] for path in (tmp_path / "out").iterdir()] == [b"\x89PNG"]
     assert "no step #99" in carryon("recall", 99, "--store", store, code=1)
+    assert "No step matches" in carryon("recall", "9" * 5_000, "--store", store)
     assert "Removed 0" in carryon("forget", "--older-than", "1d", "--store", store)
     assert "Draw a hero" in carryon("forget", id, "--store", store)
     assert not any(b"7741" in path.read_bytes() for path in tmp_path.glob("store.db*"))

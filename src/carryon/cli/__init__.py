@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from carryon.cli import evaluating, logs, measuring, proxy, stored, train
-from carryon.cli.printing import complain
+from carryon.cli.printing import complain, prefer_utf8
 from carryon.errors import CarryOnError
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -52,8 +52,9 @@ def _carryon(
 
 def main() -> None:
     logging.basicConfig(format="carryon: %(message)s", level=logging.WARNING)
+    prefer_utf8()
     try:
         app(prog_name="carryon")
-    except CarryOnError as error:
+    except (CarryOnError, OSError) as error:
         complain(error)
         sys.exit(1)

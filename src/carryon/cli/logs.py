@@ -8,8 +8,8 @@ import typer
 from carryon import settings
 from carryon.cli import stored
 from carryon.cli.options import AsJson, Budget, ConversationId, StorePath, Workspace
-from carryon.cli.printing import say, say_json
-from carryon.errors import LogError
+from carryon.cli.printing import moment, say, say_json
+from carryon.errors import CarryOnError, LogError
 
 
 def handoff(
@@ -33,18 +33,25 @@ def handoff(
     from carryon.context import Context
     from carryon.logs import newest, read
 
+    if log and conversation:
+        raise CarryOnError("give either a log or --conversation")
     if not (log or conversation or store):
         try:
             log = newest(Path.cwd())
         except LogError:
-            if not Path(settings.load().store).is_file():
+            if not stored.exists(settings.load().store):
                 raise
     if log:
         run = read(log)
-        end = run.calls[call - 1].at if call and call <= len(run.calls) else None
-        text = Context(workspace, store=":memory:", budget=budget, **stored.NO_MODEL).handoff(
-            run.messages[:end]
-        )
+        calls = run.calls[: call - 1] if call else run.calls
+        end = run.calls[len(calls)].at if len(calls) < len(run.calls) else None
+        with Context(workspace, store=":memory:", budget=budget, **stored.NO_MODEL) as context:
+            text = context.handoff(run.messages[:end])
+        # `written` is today, which alone would make an old log pass for recent work.
+        if logged := max((made.time or 0 for made in calls), default=0):
+            text = text.replace(' written="', f' logged="{moment(logged)}" written="', 1)
+    elif call:
+        raise CarryOnError("--call is for a log, not for a stored conversation")
     else:
         with stored.opened(store, conversation, budget) as (context, found, id):
             text = context.handoff(id, caller=found.caller)

@@ -2,17 +2,16 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from carryon import settings
 from carryon.cli.options import AsJson, Budget, Html, Model, ModelUrl, Preset
 from carryon.cli.printing import complain, say, say_json, say_table
-from carryon.errors import CarryOnError
+from carryon.errors import CarryOnError, LogError, SettingsError
 from carryon.measure.report import tables
 
 if TYPE_CHECKING:
@@ -31,12 +30,25 @@ Logs = Annotated[
     ),
 ]
 MOST_ROWS = 8  # of each list in an audit
+MOST_WORKERS = 8
 
 
-def _results(
-    job: "Job[T]", paths: Sequence[Path]
-) -> "Iterator[tuple[T, Section | None] | CarryOnError]":
-    from concurrent.futures import ProcessPoolExecutor
+def _attempt(
+    job: "Job[T]", path: Path, progress: Progress = None
+) -> "tuple[T, Section | None] | str":
+    """The result, or what is wrong with this log. A wrong setting would fail them all."""
+    try:
+        return job(path, progress)
+    except SettingsError:
+        raise
+    except LogError as error:
+        return str(error)
+    except (CarryOnError, MemoryError) as error:
+        return f"{path}: {str(error) or 'there is not enough memory to measure it'}"
+
+
+def _results(job: "Job[T]", paths: Sequence[Path]) -> "list[tuple[T, Section | None] | str]":
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
     from rich.console import Console
     from rich.progress import Progress as Bar
@@ -45,14 +57,16 @@ def _results(
     task = bar.add_task("Reading", total=len(paths))
     if len(paths) == 1:
         with bar:
-            yield job(paths[0], lambda done: bar.update(task, completed=done))
-        return
-    with ProcessPoolExecutor(min(len(paths), os.cpu_count() or 1, 8)) as pool:
-        futures = [pool.submit(job, path, None) for path in paths]
+            return [_attempt(job, paths[0], lambda done: bar.update(task, completed=done))]
+    pool = ProcessPoolExecutor(min(len(paths), os.cpu_count() or 1, MOST_WORKERS))
+    try:
+        results = pool.map(partial(_attempt, job), paths)  # forks before the bar starts its thread
         with bar:
-            for future in bar.track(futures, task_id=task):
-                error = future.exception()
-                yield error if isinstance(error, CarryOnError) else future.result()
+            return list(bar.track(results, len(paths), task_id=task))
+    except BrokenProcessPool:
+        raise CarryOnError("a process was killed, perhaps for memory; name fewer logs") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _measured(
@@ -63,11 +77,13 @@ def _measured(
 
     if html:  # before the work, so that a missing extra is reported at once
         from carryon.measure.report import page
-    results = list(_results(job, find(logs) if logs else [newest(Path.cwd())]))
-    done = [result for result in results if not isinstance(result, CarryOnError)]
+    if not (paths := find(logs) if logs else [newest(Path.cwd())]):
+        return [], [f"{folder}: it holds no .json or .jsonl file" for folder in logs or ()]
+    results = _results(job, paths)
+    done = [result for result in results if not isinstance(result, str)]
     if html and done:
         page.write(html, command, [section for _, section in done if section])
-    return [run for run, _ in done], [str(e) for e in results if isinstance(e, CarryOnError)]
+    return [run for run, _ in done], [error for error in results if isinstance(error, str)]
 
 
 def _finish(errors: Sequence[str]) -> None:
@@ -104,7 +120,6 @@ def replay(
     from carryon.measure.replay import together
 
     options = {"budget": budget, "model": model, "model_url": model_url, "preset": preset}
-    settings.load(**options)  # a wrong one is reported once, not for each log
     job = partial(_replay, options, strategy or [], bool(html))
     runs, errors = _measured("replay", job, logs, html)
     if as_json:

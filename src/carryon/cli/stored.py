@@ -4,7 +4,7 @@ import base64
 import mimetypes
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,12 +13,13 @@ import typer
 
 from carryon import settings
 from carryon.cli.options import AsJson, ConversationId, Html, StorePath, Withdraw
-from carryon.cli.printing import moment, say, say_json, say_table
+from carryon.cli.printing import complain, moment, say, say_json, say_table
 from carryon.errors import CarryOnError, ConversationError, StoreError, needing
 from carryon.measure.report import tables
 
 if TYPE_CHECKING:
     from carryon.context import Context
+    from carryon.core.messages import Media
     from carryon.overview import Overview
     from carryon.store.store import Conversation, Store
 
@@ -27,11 +28,16 @@ NO_MODEL: dict[str, Any] = {"model": "", "preset": "default"}  # for commands th
 MOST_ROWS = 40
 
 
+def exists(store: str) -> bool:
+    """Whether a store can be opened without making a new file."""
+    return "://" in store or Path(store).exists()
+
+
 def _store(location: str | None) -> "Store":
     from carryon.store.store import Store
 
     chosen = settings.load(store=location).store
-    if location and "://" not in chosen and not Path(chosen).exists():
+    if location and not exists(chosen):
         raise StoreError(f"there is no store at {chosen}")
     return Store(chosen)
 
@@ -90,31 +96,7 @@ def _say_overview(view: "Overview", fold: int | None, everything: bool) -> None:
     say("\n".join(tables.about_conversation(view)))
     if view.folds:
         say()
-        say_table(
-            (
-                ">fold",
-                "checkpoint",
-                "written",
-                ">at step",
-                ">tokens before",
-                ">after",
-                ">records added",
-                ">updated",
-            ),
-            (
-                (
-                    n,
-                    f.checkpoint,
-                    moment(f.at),
-                    f.step,
-                    f"{f.tokens_before:,}",
-                    f"{f.tokens_after:,}",
-                    len(f.added),
-                    len(f.updated),
-                )
-                for n, f in enumerate(view.folds, 1)
-            ),
-        )
+        say_table(*tables.folds(view.folds, moment))
         say()
         shown = carriers if everything else carriers[:MOST_ROWS]
         say_table(*tables.carriers(shown))
@@ -172,24 +154,28 @@ def recall(
 
     kept, words = _store(store), " ".join(what)
     found, tip = _select(kept, conversation)
-    recalled = recall(
-        kept, found.id, tip, int(words) if words.isdecimal() and not search else words, page
-    )
-    attached = [{"mime": image.mime, "data": image.data} for image in recalled.images]
-    say_json(
-        {"text": str(recalled), "page": page, "pages": recalled.pages, "images": attached}
-    ) if as_json else say(recalled)
-    for number, image in enumerate(recalled.images, 1):
-        if images and image.mime:
-            path = (
-                images
-                / f"step-{words.lstrip('#')}-{page}-{number}{mimetypes.guess_extension(image.mime) or ''}"
-            )
-            try:
-                images.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(base64.b64decode(image.data))
-            except (OSError, ValueError) as error:
-                raise CarryOnError(f"can't save {path}: {error}") from None
+    number = int(words) if re.fullmatch(r"\d{1,9}", words) and not search else None
+    recalled = recall(kept, found.id, tip, words if number is None else number, page)
+    if as_json:
+        attached = [{"mime": image.mime, "data": image.data} for image in recalled.images]
+        say_json({"text": str(recalled), "page": page, "pages": recalled.pages, "images": attached})
+    else:
+        say(recalled)
+    if images:
+        _save(recalled.images, images, f"step-{words.strip().lstrip('#')}-{page}")
+
+
+def _save(images: "Sequence[Media]", folder: Path, stem: str) -> None:
+    for number, image in enumerate(images, 1):
+        if not image.mime:  # only its address is known
+            continue
+        path = folder / f"{stem}-{number}{mimetypes.guess_extension(image.mime) or ''}"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(base64.b64decode(image.data))
+        except (OSError, ValueError) as error:
+            raise CarryOnError(f"can't save {path}: {error}") from None
+        complain(f"saved {path}")
 
 
 def pin(
@@ -243,12 +229,8 @@ def forget(
         raise CarryOnError("give either the conversations' ids or --older-than")
     kept = _store(store)
     if not older_than:
-        chosen = list(
-            {
-                found.id: found
-                for found, _ in (_select(kept, id or "?") for id in conversations or ())
-            }.values()
-        )
+        named = (_select(kept, id or "?")[0] for id in conversations or ())
+        chosen = list({found.id: found for found in named}.values())
     elif age := re.fullmatch(r"(\d+(?:\.\d+)?)([mhdw])", older_than):
         chosen = kept.older_than(time.time() - float(age[1]) * _UNITS[age[2]])
     else:
@@ -259,7 +241,7 @@ def forget(
     if as_json:
         say_json({"removed": chosen})
     else:
-        say(f"Removed {len(chosen)} conversation{'s' * (len(chosen) != 1)}.")
+        say(f"Removed {tables.counted(len(chosen), 'conversation')}.")
         if chosen:
             _say_conversations(chosen)
 

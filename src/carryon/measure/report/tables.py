@@ -1,6 +1,6 @@
 """The tables and sentences of the reports. Cells are plain text, whatever they hold."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from carryon.core.text import one_line
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from carryon.measure.drift import Drift
     from carryon.measure.misses import Miss
     from carryon.measure.replay import Replay, Totals
-    from carryon.overview import Carrier, Overview
+    from carryon.overview import Carrier, FoldSummary, Overview
 
 NAMES = {
     "full": "full history",
@@ -37,6 +37,10 @@ class Table(NamedTuple):
 
 def label(strategy: str) -> str:
     return NAMES.get(strategy, strategy)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def cited(steps: Sequence[int]) -> str:
@@ -76,11 +80,15 @@ def fold_calls(each: "Mapping[str, Totals]") -> Iterator[str]:
 
 
 def about_replay(run: "Replay") -> str:
-    return f"{run.format}, {run.calls} calls, {run.folds} folds at a budget of {run.budget:,}"
+    calls, made = counted(run.calls, "call"), counted(run.folds, "fold")
+    return f"{run.format}, {calls}, {made} at a budget of {run.budget:,}"
 
 
 def price_note(model: str | None, priced: bool) -> str:
-    return f"Prices of {model}." if priced else "No known model, so $3 a million tokens is assumed."
+    if model and priced:
+        return f"Prices of {one_line(model)}."
+    unknown = f"No prices are known for {one_line(model)}" if model else "No model is named"
+    return f"{unknown}, so $3 a million tokens is assumed."
 
 
 def replay_notes(run: "Replay") -> Iterator[str]:
@@ -119,8 +127,8 @@ def misses(found: "Iterable[Miss]") -> Table:
 
 
 def about_audit(run: "Audit") -> str:
-    made = len(run.compactions)
-    return f"{run.format}, {run.calls} calls, {made or 'no'} compaction{'s' * (made != 1)}"
+    made = counted(len(run.compactions), "compaction") if run.compactions else "no compactions"
+    return f"{run.format}, {counted(run.calls, 'call')}, {made}"
 
 
 def about_compaction(number: int, found: "Finding") -> str:
@@ -160,7 +168,7 @@ def rework(found: "Finding") -> Table:
 
 def about_conversation(view: "Overview") -> Iterator[str]:
     workspace = view.conversation.workspace or "not set"
-    yield f"{view.steps} steps, {len(view.folds)} folds, workspace {workspace}"
+    yield f"{view.steps} steps, {counted(len(view.folds), 'fold')}, workspace {workspace}"
     if (used := view.usage).calls:
         yield (
             f"{used.calls:,} calls sent {used.prompt:,} tokens ({used.cached:,} cached), "
@@ -172,6 +180,21 @@ def about_conversation(view: "Overview") -> Iterator[str]:
             f"and got {used.output:,}"
         )
     yield from (*(f"Pinned: {pin}" for pin in view.pins), *view.approvals, *view.stale)
+
+
+def folds(each: "Iterable[FoldSummary]", moment: Callable[[float], str]) -> Table:
+    headings = (
+        ">fold", "checkpoint", "written", ">at step", ">tokens before", ">after",
+        ">records added", ">updated",
+    )  # fmt: skip
+    rows = [
+        (
+            number, f.checkpoint, moment(f.at), f.step, f"{f.tokens_before:,}",
+            f"{f.tokens_after:,}", len(f.added), len(f.updated),
+        )
+        for number, f in enumerate(each, 1)
+    ]  # fmt: skip
+    return Table(headings, rows)
 
 
 def carriers(each: "Iterable[Carrier]") -> Table:
@@ -194,4 +217,4 @@ def drift(result: "Drift") -> Table:
         (title, *(_number(getattr(r, field), form) for r in readings))
         for title, (field, form) in measures.items()
     ]
-    return Table(("after", *(f">{r.folds} fold{'s' * (r.folds != 1)}" for r in readings)), rows)
+    return Table(("after", *(f">{counted(r.folds, 'fold')}" for r in readings)), rows)
