@@ -184,6 +184,7 @@ def test_recall_and_forget(stored, tmp_path):
     assert [path.read_bytes()[:4] for path in (tmp_path / "out").iterdir()] == [b"\x89PNG"]
     assert "no step #99" in carryon("recall", 99, "--store", store, code=1)
     assert "No step matches" in carryon("recall", "9" * 5_000, "--store", store)
+    assert "carryon: " in carryon("recall", 2, "--store", "long" * 100, code=1)
     assert "Removed 0" in carryon("forget", "--older-than", "1d", "--store", store)
     assert "Draw a hero" in carryon("forget", id, "--store", store)
     assert not any(b"7741" in path.read_bytes() for path in tmp_path.glob("store.db*"))

@@ -117,6 +117,16 @@ def test_dropped_things_cite_their_steps_and_kept_ones_are_not_listed(tmp_path):
     assert second.dropped.changed_files == [Item("src/kept.py", [kept])]
 
 
+def test_an_answer_through_a_tool_is_listed_in_its_place_among_typed_messages(tmp_path):
+    log = Log(tmp_path)
+    question = {"questions": [{"question": "Which format?"}]}
+    answer = log.call("AskUserQuestion", question, 'User has answered: "Which format?"="CSV"')
+    typed = log.turn("Anything else?", "Keep the header.")
+    log.compact("Work goes on.")
+    (found,) = log.audit()
+    assert [item.steps for item in found.dropped.user_messages] == [[1], [answer], [typed]]
+
+
 def test_an_encrypted_summary_is_unreadable_and_not_empty(tmp_path):
     def item(**payload):
         return {"type": "response_item", "payload": payload}

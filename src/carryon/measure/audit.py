@@ -92,7 +92,7 @@ def _dropped(
 ) -> dict[Topic, list[Item]]:
     """Steps after `since` were in view whole. Earlier ones count if the last summary kept them."""
     sources: dict[tuple[Topic, str], list[int]] = {}
-    for topic, text, step in established:
+    for topic, text, step in sorted(established, key=lambda each: each[2]):
         sources.setdefault((topic, text), []).append(step)
     found: dict[Topic, list[Item]] = {"user_messages": [], "changed_files": [], "commands": []}
     for (topic, text), steps in sources.items():

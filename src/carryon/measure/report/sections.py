@@ -83,7 +83,7 @@ def of_replay(
         compared = replay.compare(logs.read(path), options, extra, progress, store)
         view = only_overview(store)
     result = replay.summary(path, compared, options)
-    notes = list(tables.replay_notes(result))
+    notes = [*tables.replay_notes(result), "Dates in a checkpoint are the replay's, not the log's."]
     return result, _folded(result.file, [tables.about_replay(result)], notes, compared, view)
 
 
