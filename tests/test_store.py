@@ -106,21 +106,33 @@ def test_a_pin_that_no_view_would_commit_fails_loudly(store):
         Context(store=store).pin("Use tin.", conversation=checkpoint_id(agent.view))
 
 
-def newer(store):
+def used(store):
     with Context(store=store) as context:
         context.view([{"role": "user", "content": "Hi."}, {"role": "assistant", "content": "Hi."}])
-    execute(store, "UPDATE carryon_format SET version_num = '99'")
+    return store
 
 
-@pytest.mark.parametrize(
-    ("make", "reason"),
-    [
-        (lambda store: store.write_bytes(b"not a database " * 500), "not a database"),
-        (lambda store: execute(store, "CREATE TABLE recipes (name)"), "another program"),
-        (newer, "Upgrade CarryOn"),
-    ],
-    ids=["damaged", "foreign", "newer"],
-)
+def of_format(format):
+    return lambda store: execute(used(store), f"UPDATE carryon_format SET version_num = '{format}'")
+
+
+def cut_at(end):
+    return lambda store: store.write_bytes(used(store).read_bytes()[:end])
+
+
+UNUSABLE = {
+    "garbage": (lambda store: store.write_bytes(b"garbage!" * 1_024), "not a database"),
+    "one byte": (lambda store: store.write_bytes(b"\n"), "not a database"),
+    "without its last page": (cut_at(-4_096), "malformed"),
+    "cut within its last page": (cut_at(-100), "cut short"),
+    "foreign": (lambda store: execute(store, "CREATE TABLE recipes (name)"), "another program"),
+    "foreign views": (lambda store: execute(store, "CREATE VIEW v AS SELECT 1"), "another program"),
+    "newer": (of_format(99), "Upgrade CarryOn"),
+    "no known format": (of_format(0), "has format 0"),
+}
+
+
+@pytest.mark.parametrize(("make", "reason"), UNUSABLE.values(), ids=UNUSABLE)
 def test_a_store_that_cannot_be_used_is_left_unchanged(make, reason, store, caplog):
     store.parent.mkdir()
     make(store)

@@ -1,19 +1,22 @@
 """Opening the database, bringing it to the current format, and transactions."""
 
-import os
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.exc import OperationalError, SQLAlchemyError
 
-from carryon.errors import SettingsError, StoreError
+from carryon.errors import SettingsError, StoreError, needing
 from carryon.store.schema import FORMAT, VERSION_TABLE
 
 WAIT = 2  # seconds for a lock or a connection, before the store counts as failed
+_FORMATS = [str(number) for number in range(1, int(FORMAT) + 1)]
+_SMALLEST_PAGE = 512  # bytes; a SQLite file is whole pages
+_CREATING = threading.Lock()  # closing a file drops every lock that this process has on it
 _MIGRATING = threading.Lock()  # Alembic keeps its context in a global
 
 
@@ -31,6 +34,32 @@ def _url(location: str) -> sa.URL:
     return url
 
 
+def _prepare_file(path: Path) -> None:
+    """Create it for its owner alone, and catch the damage that SQLite would write over."""
+    with _CREATING:
+        if not path.exists():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            path.touch(mode=0o600)
+    if path.stat().st_size % _SMALLEST_PAGE:
+        # With a log beside it, a write was interrupted, and SQLite will mend that.
+        logs = (Path(f"{path}-{ending}") for ending in ("wal", "journal"))
+        if not any(log.exists() for log in logs):
+            raise OSError("file is cut short, or is not a database")
+
+
+def _use_wal(connection: sa.Connection) -> None:
+    """SQLite doesn't wait for this statement's lock, which others creating the store may hold."""
+    deadline = time.monotonic() + WAIT
+    while True:
+        try:
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+            return
+        except OperationalError as error:
+            if "locked" not in str(error.orig) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
 def _sqlite(url: sa.URL) -> sa.Engine:
     # One connection, used in turns: SQLite has one writer anyway, and a lock doesn't poll.
     options = {"check_same_thread": False, "timeout": WAIT, "isolation_level": None}
@@ -39,19 +68,16 @@ def _sqlite(url: sa.URL) -> sa.Engine:
     )
 
     @sa.event.listens_for(engine, "do_connect")
-    def create_privately(*_: Any) -> None:
-        if url.database and url.database != ":memory:" and not Path(url.database).exists():
-            Path(url.database).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            os.close(os.open(url.database, os.O_CREAT | os.O_WRONLY, 0o600))
+    def prepare(*_: Any) -> None:
+        if url.database and url.database != ":memory:":
+            _prepare_file(Path(url.database))
 
     return engine
 
 
 def _postgresql(url: sa.URL) -> sa.Engine:
-    try:
+    with needing("postgres"):
         from carryon.store.postgresql import engine
-    except ImportError:
-        raise SettingsError("a PostgreSQL store needs carryon-runtime[postgres]") from None
     return engine(url, WAIT)
 
 
@@ -99,16 +125,17 @@ class Database:
             raise StoreError(f"the store {self.name} failed: {cause}") from None
 
     def _format(self, connection: sa.Connection) -> str | None:
-        tables = sa.inspect(connection).get_table_names()
+        inspector = sa.inspect(connection)
+        tables = inspector.get_table_names()
         if VERSION_TABLE in tables:
             return connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
-        if tables and self.is_sqlite:
+        if self.is_sqlite and (tables or inspector.get_view_names()):
             raise StoreError(f"{self.name} is another program's database; it was left unchanged")
         return None
 
     def _prepare(self, connection: sa.Connection) -> None:
         found = self._format(connection)
-        if found and (not found.isdigit() or int(found) > int(FORMAT)):
+        if found not in (None, *_FORMATS):
             raise StoreError(
                 f"the store {self.name} has format {found}, and this CarryOn reads up to "
                 f"{FORMAT}; it was left unchanged. Upgrade CarryOn."
@@ -116,7 +143,8 @@ class Database:
         if found != FORMAT:
             self._migrate(connection)
         if self.is_sqlite:
-            for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "secure_delete=ON"):
+            _use_wal(connection)
+            for pragma in ("synchronous=NORMAL", "secure_delete=ON"):
                 connection.exec_driver_sql(f"PRAGMA {pragma}")
         self._ready = True
 
