@@ -29,7 +29,18 @@ def test_a_projects_file_cannot_say_where_data_goes(line, tmp_path):
         Context(tmp_path)
 
 
-@pytest.mark.parametrize("text", [b"budget = ", b"budgit = 900", b'budget = "big"', b"\xff\xfe"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        b"budget = ",
+        b"budgit = 900",
+        b'budget = "big"',
+        b"\xff\xfe",
+        pytest.param(b"budget = " + b"9" * 5_000, id="long number"),
+        pytest.param(b"budget = " + b"[" * 5_000, id="nested"),
+        pytest.param(b"\n" * (settings.LARGEST_FILE + 1), id="large"),
+    ],
+)
 def test_a_wrong_file_is_named(text, user_file):
     user_file.write_bytes(text)
     with pytest.raises(SettingsError, match=r"carryon\.toml"):
@@ -45,9 +56,12 @@ def test_a_wrong_variable_is_named(monkeypatch):
 @pytest.mark.parametrize(
     "wrong",
     [
-        {"budget": 0},
+        {"budget": 499},
+        {"budget": 10**400},
         {"budget": "big"},
-        {"window": 5},
+        {"window": 999},
+        {"model_window": 1_999},
+        {"model_timeout": 0},
         {"retention": -1},
         {"store": ""},
         {"store": "mysql://user:hunter2@db.invalid/agents"},
@@ -68,3 +82,11 @@ def test_the_tool_table_can_be_extended():
     agent = start("chat", tools={"put_doc": {"is": "write", "path": "doc", "content": "body"}})
     agent.reply("", Call("put_doc", {"doc": "plans/lid.md", "body": "Round."}))
     assert lines_with(fold(agent), "lid.md", "wrote")
+
+
+def test_a_folder_that_cannot_be_looked_into_has_no_settings(monkeypatch, tmp_path):
+    unreachable = tmp_path / ("x" * 300)  # unlike a lack of permission, this stops root too
+    monkeypatch.setattr(settings, "user_file", lambda: unreachable / settings.FILE)
+    assert settings.load().budget == settings.Settings().budget
+    with pytest.raises(SettingsError, match="not a folder"):
+        settings.load(workspace=unreachable)

@@ -13,9 +13,11 @@ from carryon.core.text import json_or_text
 from carryon.errors import SettingsError
 
 FILE = "carryon.toml"
+LARGEST_FILE = 1_000_000  # bytes
 # A project's file may have come with a cloned repository. It can't say where data goes, what is
 # read, or what is deleted.
 PROJECT_MAY_SET = {"budget", "window", "tools"}
+Count = Annotated[int, Meta(le=2**63 - 1)]  # so that a share of it fits a float
 
 
 def _about(text: str, **limits: Any) -> Meta:
@@ -23,9 +25,9 @@ def _about(text: str, **limits: Any) -> Meta:
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
-    budget: Annotated[int, _about("Tokens for checkpoint and live tail.", ge=500)] = 50_000
+    budget: Annotated[Count, _about("Tokens for checkpoint and live tail.", ge=500)] = 50_000
     window: Annotated[
-        int, _about("The agent's context window. Default: its model's.", ge=1_000)
+        Count, _about("The agent's context window. Default: its model's.", ge=1_000)
     ] = 0
     store: Annotated[str, _about("A path, a database URL, or :memory:.", min_length=1)] = ""
     workspace: Annotated[str, _about("The only folder whose files are checked.")] = ""
@@ -35,7 +37,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     model: Annotated[str, _about("A fold model, as provider:name. Default: none.")] = ""
     model_url: Annotated[str, _about("An OpenAI-compatible server that has the fold model.")] = ""
     model_key: Annotated[str, _about("The key for the server at model_url.")] = ""
-    model_window: Annotated[int, _about("The fold model's window, if not known.", ge=2_000)] = 0
+    model_window: Annotated[Count, _about("The fold model's window, if not known.", ge=2_000)] = 0
     model_timeout: Annotated[float, _about("Seconds for one call to the fold model.", gt=0)] = 180
     prompts: Annotated[str, _about("A folder of prompts that replace the built-in ones.")] = ""
     instructions: Annotated[str, _about("Text to add to the fold model's prompts.")] = ""
@@ -45,7 +47,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def describe(name: str) -> str:
-    return str(Settings.__annotations__[name].__metadata__[0].description)
+    return str(Settings.__annotations__[name].__metadata__[-1].description)
 
 
 def _from_variable(name: str, value: str) -> dict[str, Any]:
@@ -66,12 +68,16 @@ def _checked(values: dict[str, Any], source: str, strict: bool = True) -> dict[s
 
 
 def _from_file(path: Path, allowed: set[str] | None = None) -> dict[str, Any]:
-    if not path.is_file():
+    # Before Python 3.14, `Path.is_file` raises if a service's user can't enter the folder.
+    if not os.path.isfile(path):  # noqa: PTH113
         return {}
     try:
-        values = _checked(tomllib.loads(path.read_text(encoding="utf-8-sig")), str(path))
-    except (OSError, UnicodeDecodeError, RecursionError, tomllib.TOMLDecodeError) as error:
+        if path.stat().st_size > LARGEST_FILE:
+            raise SettingsError(f"it is larger than {LARGEST_FILE:,} bytes")
+        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
         raise SettingsError(f"{path}: {error}") from None
+    values = _checked(written, str(path))
     if allowed is not None and (refused := values.keys() - allowed):
         raise SettingsError(
             f"{path}: a project's file can't set `{min(refused)}`. "
@@ -114,7 +120,7 @@ def load(**given: Any) -> Settings:
     if store != ":memory:" and "://" not in store:
         store = str(_resolved("store", store))
     if workspace := values.get("workspace"):
-        if not project.parent.is_dir():
+        if not os.path.isdir(project.parent):  # noqa: PTH112
             raise SettingsError(f"workspace {workspace} is not a folder")
         values["workspace"] = str(project.parent)
     values["store"] = store
