@@ -21,8 +21,14 @@ def mentions(text: str) -> list[str]:
     """What might be a file's name or an address. Japanese puts no space before one."""
     text = text[:50_000]
     found = _MENTION.findall(text)
-    found += [end[0] for name in found if not name.isascii() and (end := _ASCII_END.search(name))]
+    ends = [_ASCII_END.search(name[-300:]) for name in found if not name.isascii()]
+    found += [end[0] for end in ends if end]
     return list(islice(dict.fromkeys([*found, *_QUOTED.findall(text)]), MOST_MENTIONS))
+
+
+def _is_local(path: str) -> bool:
+    """Windows would connect to the host of a //host/share path, just to resolve it."""
+    return "://" not in path and path[:2].replace("\\", "/") != "//"
 
 
 class Objects:
@@ -37,13 +43,15 @@ class Objects:
             return MISSING
         except Exception:  # the caller's sandbox may be down, and the agent must go on
             return None
-        if version is None and self.folder and "://" not in path:
+        if version is None and self.folder and _is_local(path):
             return self.folder.version(path, always_hash=approved and not HAS_CHANGE_TIME)
         return None if version is None else str(version)
 
     def text(self, path: str) -> str | None:
         """A file's present text, where the folder is what gives its version."""
-        return self.folder.text(path) if self.folder and not self._versions else None
+        if self.folder and not self._versions and _is_local(path):
+            return self.folder.text(path)
+        return None
 
     def find(self, names: list[str]) -> list[str]:
         """Files anywhere in the workspace that were mentioned by their name alone."""

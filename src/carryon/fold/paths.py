@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+_LONGEST = 4_096  # characters of a real path
 _FOLDER_NOTE = re.compile(r"<cwd>([^<\n]+)</cwd>|[Ww]orking directory: (\S+)")
 
 
@@ -12,8 +13,12 @@ def is_absolute(path: str) -> bool:
     return path.startswith(("/", "~")) or path[1:3] == ":/"
 
 
+def _is_of_windows(path: str) -> bool:
+    return path[1:3] in (":/", ":\\") or path.startswith(("//", "\\\\"))
+
+
 def normal(path: str) -> str:
-    return posixpath.normpath(path.replace("\\", "/") if path[1:3] == ":\\" else path)
+    return posixpath.normpath(path.replace("\\", "/") if _is_of_windows(path) else path)
 
 
 def folder_in(note: str) -> str | None:
@@ -29,7 +34,7 @@ def common_folder(paths: Sequence[str], working: str) -> str:
     tops = {path.partition("/")[0] for path in paths if not is_absolute(path)}
     under: Counter[str] = Counter()
     for path in filter(is_absolute, paths):
-        while len(folder := posixpath.dirname(path)) > 3:
+        while 3 < len(folder := posixpath.dirname(path)) < min(len(path), _LONGEST):
             under[folder] += not tops or posixpath.basename(path) in tops
             path = folder
     least = 1 if tops else max(len(paths) * 0.6, 2)
@@ -40,19 +45,25 @@ class Paths:
     """Names are relative to the workspace where there is one, and else as first seen."""
 
     def __init__(self, workspace: str = "", known: Iterable[str] = ()) -> None:
-        self._workspace = normal(workspace) if workspace else ""
+        self._prefix = normal(workspace).rstrip("/") + "/" if workspace else ""
+        self._on_windows = _is_of_windows(self._prefix)
         self._by_base: dict[str, list[str]] = {}
         for path in known:
             self._by_base.setdefault(posixpath.basename(path), []).append(path)
 
+    def _relative(self, path: str) -> str:
+        if not self._on_windows:
+            return normal(path).removeprefix(self._prefix)
+        # Programs there differ in their separators, and in the case of a drive's letter.
+        path, length = normal(path.replace("\\", "/")), len(self._prefix)
+        return path[length:] if path[:length].lower() == self._prefix.lower() else path
+
     def name(self, path: str) -> str:
-        path = path if "://" in path else normal(path)
-        if self._workspace:
-            path = path.removeprefix(self._workspace.rstrip("/") + "/")
+        path = path if "://" in path else self._relative(path)
         known = self._by_base.setdefault(posixpath.basename(path), [])
         if path in known:
             return path
-        if not self._workspace:
+        if not self._prefix:
             same = [
                 other
                 for other in known

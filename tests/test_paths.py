@@ -1,0 +1,42 @@
+"""One name for each file, on any system."""
+
+import pytest
+
+from carryon.fold.folder import Folder
+from carryon.fold.objects import Objects, mentions
+from carryon.fold.paths import Paths, common_folder
+
+
+@pytest.mark.parametrize(
+    ("workspace", "spelling", "name"),
+    [
+        ("C:/Work/shop", r"C:\Work\shop\site\hero.png", "site/hero.png"),
+        ("C:/Work/shop", r"c:\work\shop\site\hero.png", "site/hero.png"),
+        ("C:/Work/shop", r"C:/Work/shop\site\hero.png", "site/hero.png"),
+        ("C:/Work/shop", r".\site\hero.png", "site/hero.png"),
+        ("C:/Work/shop", r"D:\Work\shop\hero.png", "D:/Work/shop/hero.png"),
+        ("//files.test/shop/", r"\\files.test\shop\hero.png", "hero.png"),
+        ("/work/shop", "/work/shop/./site/hero.png", "site/hero.png"),
+        ("/work/shop", "/Work/shop/hero.png", "/Work/shop/hero.png"),
+        ("/work/shop", r"odd\name.png", r"odd\name.png"),
+        ("/", "/site/hero.png", "site/hero.png"),
+    ],
+)
+def test_a_path_is_named_from_the_workspace(workspace, spelling, name):
+    assert Paths(workspace).name(spelling) == name
+
+
+@pytest.mark.parametrize("path", ["//files.test/shop/a.txt", r"\\files.test\shop\a.txt"])
+def test_a_network_share_is_never_looked_at(path, tmp_path, monkeypatch):
+    objects = Objects(Folder(tmp_path), None)
+    monkeypatch.setattr(Folder, "_inside", lambda *_: pytest.fail("the path was resolved"))
+    assert (objects.version(path), objects.text(path)) == (None, None)
+
+
+@pytest.mark.parametrize("odd", ["////a://b", "/a" * 1_000_000], ids=["slashes", "deep"])
+def test_an_odd_path_does_not_hold_up_the_common_folder(odd):
+    assert common_folder([odd, "/srv/shop/a.py", "/srv/shop/b.py"], "") == "/srv/shop"
+
+
+def test_a_name_is_found_where_no_space_comes_before_it():
+    assert "site/hero.png" in mentions("画像はsite/hero.pngです")
