@@ -17,6 +17,7 @@ from scripted import Habits, bash, filler, lines_with, say, start, write
 from carryon import CarryOnError, Context
 from carryon.core.records import TOLD_AS
 from carryon.core.tokens import estimate
+from carryon.fold.model.masking import mask
 from carryon.measure import strategies
 
 FORMATS = ["anthropic", "chat", "responses"]
@@ -101,6 +102,8 @@ def test_a_checked_note_enters_the_next_fold_and_stays(format):
         edit("request", 3, "Publish the page at once", "BAD asked."),
         edit("rule", 2, "Any rules?", "BAD rule in the agent's words."),
         edit("finding", 4, "it weighs 12 kg", "BAD it weighs 99 kg."),
+        edit("finding", 4, "it weighs 12 kg", "BAD it weighs 2 kg."),
+        edit("finding", 4, "it weighs 12 kg", "BAD 重さは99キロ。"),
         edit("finding", 4, "it weighs 12 kg", "BAD see made_up.py."),
         edit("finding", 4, "e", "BAD a letter is no quotation."),
         edit("finding", 4, "it weighs 12 kg", "BAD update.", "update", id="n1-1"),
@@ -221,14 +224,15 @@ def test_the_agent_never_waits_and_a_late_result_is_used_at_a_later_fold():
     agent = begin(lambda brief: release.wait(60) and answer(brief))
     say(agent, "Any rules?", "Never on a Friday")
     agent.work(20)
-    say(agent, "Anything else?", "This came while it worked.")
+    say(agent, "Anything else?", "This came first.")
+    say(agent, "And more?", "This came second.")
     agent.ask()
     assert agent.folds
     assert "No Fridays." not in agent.text
-    assert agent.text.count("This came while it worked.") == 1
+    assert re.findall(r"This came (\w+)", agent.text) == ["first", "second"]
     release.set()
     assert "No Fridays." in go_on(agent)
-    assert agent.text.count("This came while it worked.") == 1
+    assert re.findall(r"This came (\w+)", agent.text) == ["first", "second"]
 
 
 def test_a_scan_of_an_abandoned_branch_is_never_used():
@@ -279,7 +283,8 @@ def test_an_edit_on_an_outdated_version_is_dropped(tmp_path):
         assert "quick replica" in agent.checkpoint
 
 
-def test_keys_are_masked_and_the_input_fits_the_window():
+@pytest.mark.parametrize("speaker", ["tool", "agent"])
+def test_keys_are_masked_and_the_input_fits_the_window(speaker):
     keys = [
         "AKIA" + "Q7" * 8,
         "sk-ant-" + "aB3" * 12,
@@ -295,14 +300,38 @@ def test_keys_are_masked_and_the_input_fits_the_window():
     agent = begin(
         proposing([edit("finding", 2, "", "")]), briefs=briefs, model_window=3_000, preset="paper"
     )
-    agent.reply(output, bash("env"))
+    agent.reply(output * (speaker == "agent"), bash("env", output * (speaker == "tool")))
     agent.reply("", bash("cat big", filler(6_000)))
     go_on(agent, 2)
     assert briefs[0].count("[masked]") == 5
+    assert any("# Candidates" in brief and "[masked]" in brief for brief in briefs)
     assert not any(key in brief for key in keys for brief in briefs)
     assert max(map(estimate, briefs)) < 3_000 * 0.6
     agent.ask(fold=True)
     assert agent.folds
+
+
+def test_the_end_of_a_private_key_is_masked_without_its_start():
+    briefs = []
+    agent = begin(proposing([]), briefs=briefs)
+    agent.reply("", bash("tail -2 server.pem", "MIIEvQIBADAN\n-----END RSA PRIVATE KEY-----"))
+    go_on(agent)
+    assert "server.pem" in briefs[0] and "MIIEvQIBADAN" not in briefs[0]
+
+
+@pytest.mark.parametrize("noise", ["password" + " " * 20_000, "password" * 4_000], ids=range(2))
+def test_padding_and_repeats_do_not_hold_up_the_masking(noise):
+    assert mask(f'{noise}\npasswd = "hunter2"').endswith('passwd = "[masked]"')
+
+
+def test_a_closed_context_leaves_no_thread_and_goes_on_by_rules(tmp_path):
+    before = set(threading.enumerate())
+    agent, _ = rule_and_agent(store=tmp_path / "store.db")
+    (thread,) = set(threading.enumerate()) - before
+    agent.context.close()
+    agent.context.close()
+    thread.join()
+    assert "user> Never publish on a Friday, please." in go_on(agent)
 
 
 def test_the_paper_preset_folds_when_a_carrier_is_ready_and_not_before():

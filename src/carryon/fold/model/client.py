@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
+from contextlib import closing
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
@@ -72,7 +73,12 @@ class FoldModel:
         self._window = settings.model_window or (known and known.window) or UNKNOWN_WINDOW
         self.most_output = min(self._window // 4, MOST_OUTPUT)
         self._loop = asyncio.new_event_loop()
-        threading.Thread(target=self._loop.run_forever, name="carryon-model", daemon=True).start()
+        self._closed = False
+        threading.Thread(target=self._run, name="carryon-model", daemon=True).start()
+
+    def _run(self) -> None:
+        with closing(self._loop):
+            self._loop.run_forever()
 
     def room(self, prompt: str) -> int:
         """The tokens of input that fit the model's window beside a prompt and its reply."""
@@ -82,6 +88,9 @@ class FoldModel:
         )
 
     def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        if self._closed:  # nothing would ever finish it
+            work.close()
+            raise CarryOnError("the fold model is closed")
         return asyncio.run_coroutine_threadsafe(work, self._loop)
 
     async def ask(
@@ -113,5 +122,6 @@ class FoldModel:
             await asyncio.gather(*others, return_exceptions=True)
             self._loop.stop()
 
-        if self._loop.is_running():
-            self.start(stop())
+        if not self._closed:
+            self._closed = True
+            asyncio.run_coroutine_threadsafe(stop(), self._loop)

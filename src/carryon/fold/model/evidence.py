@@ -16,7 +16,8 @@ from carryon.fold.watch import said_at
 
 LONGEST = 1_200  # characters of a record's text
 SHORTEST_QUOTE = 8  # bytes, unless it is a whole line
-_VALUE = re.compile(r'`([^`\n]+)`|["“「]([^"”」\n]+)["”」]|(?<![#\w.])(\d+(?:[.,]\d+)*)')
+_NUMBER = r"\d+(?:[.,]\d+)*"
+_VALUE = re.compile(rf'`([^`\n]+)`|["“「]([^"”」\n]+)["”」]|(?a:(?<![#\w.]))({_NUMBER})')
 _PREFIX = re.compile(r"^\s*(?:#\d+\s*)?(?:user>|you>|client>|\|)\s*")
 
 
@@ -35,6 +36,13 @@ class Grounds(Struct, frozen=True):
 
 def _flat(text: str) -> str:
     return " ".join(text.split())
+
+
+def _occurs(value: str, text: str) -> bool:
+    """A number must stand whole, since 2 is also a part of 12 and of 0.2."""
+    if not re.fullmatch(_NUMBER, value):
+        return value in text
+    return bool(re.search(rf"(?<!\d)(?<!\d\.){re.escape(value)}(?!\d)", text))
 
 
 def _passage(quote: str, text: str) -> str | None:
@@ -85,7 +93,7 @@ def checked(edit: Edit, grounds: Grounds, new_key: str) -> Proposal:
         raise Dropped("its reason is no newer than the record")
     known = _flat(" ".join([old.text if old else "", *(t for s in cited for _, t in passages(s))]))
     values = {"".join(groups) for groups in _VALUE.findall(text)} | names_in(text)
-    if any(value not in known for value in values):
+    if not all(_occurs(value, known) for value in values):
         raise Dropped("it has a value that is not in its steps")
     named = grounds.paths.named_in(f"{edit.path} {text}")
     if edit.path and not named and edit.path not in known:

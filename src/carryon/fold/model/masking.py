@@ -10,13 +10,24 @@ MASK = "[masked]"
 # What an agent's terminal shows, and the scanner, made for source code, has no pattern for.
 _OWN = (
     r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END [A-Z ]*-----|\Z)",
+    r"(?s)\A.*-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----",  # its start was cut off
     r"\b(?:sk-|github_pat_|glpat-|hf_|AIza|gsk_|xai-)[\w-]{20,}",
     r"(?i)\b(?:bearer|authorization: basic) (?P<secret>[\w.~+/=-]{16,})",
     r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD)\w{0,20}\s?[=:]\s?[\"']?(?P<secret>[^\s\"'$]{8,})",
 )
+# The scanner's patterns are made for one short line. On a terminal's padding or a long text, some
+# backtrack for minutes, and a match holds up every thread. So padding is cut, and repeats are bounded.
+_PADDING = re.compile(r"(?<=[ \t]{16})[ \t]+")
+
+
+def _bounded(pattern: re.Pattern[str]) -> re.Pattern[str]:
+    source = re.sub(r"(\\[ws]|\.)\*", r"\1{0,40}", pattern.pattern)
+    return re.compile(source.replace("]*", "]{0,1000}"), pattern.flags)
+
+
 _PATTERNS: list[tuple[re.Pattern[str], int | str]] = [
     *((pattern, "secret" if pattern.groupindex else 0) for pattern in map(re.compile, _OWN)),
-    *QUOTES_REQUIRED_DENYLIST_REGEX_TO_GROUP.items(),
+    *((_bounded(p), group) for p, group in QUOTES_REQUIRED_DENYLIST_REGEX_TO_GROUP.items()),
     # Only the patterns are used: the scanner's plugins would test a key against its service.
     *(
         (pattern, 0)
@@ -27,6 +38,7 @@ _PATTERNS: list[tuple[re.Pattern[str], int | str]] = [
 
 
 def mask(text: str) -> str:
+    text = _PADDING.sub("", text)
     for pattern, group in _PATTERNS:
         time.sleep(0)  # this runs in the background, and a request must not wait for its turn
         for found in reversed(list(pattern.finditer(text))):
