@@ -2,9 +2,11 @@
 
 import asyncio
 import gc
+import gzip
 import json
 import sys
 import threading
+import zlib
 from contextlib import contextmanager
 from http.client import HTTPConnection
 from typing import NamedTuple
@@ -16,8 +18,11 @@ from scripted import Agent
 
 from carryon import Context
 from carryon.proxy.access import Access
+from carryon.proxy.body import zstd
 from carryon.proxy.routes import one_upstream
 from carryon.proxy.server import Proxy, bind
+
+PACKERS = {"gzip": gzip.compress, "deflate": zlib.compress, "zstd": zstd.compress}
 
 
 class Running(NamedTuple):

@@ -4,22 +4,19 @@ import asyncio
 import gzip
 import json
 import threading
-import zlib
 from http.client import IncompleteRead
 
 import pytest
 import rules
 from aiohttp import web
 from provider import COUNTS, PATHS, Provider
-from proxied import Client, connect, running, send
+from proxied import PACKERS, Client, connect, running, send
 from scripted import Habits, bash, checkpoint_in, filler
 
-from carryon.proxy import body
 from carryon.proxy.replies import Reader, Refusal, Usage
 from carryon.proxy.routes import one_upstream
 
 HELLO = b'{ "model":"m",\n "messages":[ {"role":"user","content":"h\\u0065llo"} ], "x":1.50 }'
-PACKERS = {"gzip": gzip.compress, "deflate": zlib.compress, "zstd": body.zstd.compress}
 every_format = pytest.mark.parametrize("format", rules.FORMATS)
 
 
@@ -96,6 +93,33 @@ def test_a_stream_comes_back_byte_for_byte(provider, proxy, format):
     client = Client(format, provider, proxy.url)
     client.grow(30)
     assert client.post(stream=True).data == b"".join(provider.seen[-1].chunks)
+    assert checkpoint_in(provider.seen[-1].request)
+
+
+def test_a_server_tools_arguments_come_back_in_the_providers_own_fragments(provider, proxy):
+    call = {"type": "server_tool_use", "id": "srv1", "name": "web_search", "input": {}}
+    pieces = ("", '{"que', 'ry": "주전자 \\', 'u00e9"}')
+    deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in pieces]
+    events = [
+        {"type": "content_block_start", "index": 0, "content_block": call},
+        *({"type": "content_block_delta", "index": 0, "delta": delta} for delta in deltas),
+        {"type": "content_block_stop", "index": 0},
+    ]
+    data = "".join(
+        f"event: {e['type']}\r\ndata: {json.dumps(e, ensure_ascii=False)}  \r\n\r\n" for e in events
+    ).encode()
+
+    async def in_fragments(request):
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        for at in range(0, len(data), 5):  # within lines, and within characters
+            await response.write(data[at : at + 5])
+            await asyncio.sleep(0)
+        return response
+
+    provider.override, client = in_fragments, Client("anthropic", provider, proxy.url)
+    client.grow(30)
+    assert client.post(stream=True).data == data
     assert checkpoint_in(provider.seen[-1].request)
 
 

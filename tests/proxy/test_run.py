@@ -225,3 +225,22 @@ def test_mini_chains_to_its_own_env_file_and_finds_the_command(home):
     launch = prepared("mini", MSWEA_GLOBAL_CONFIG_DIR=str(home), PATH="/nowhere")
     assert leads_to(launch, launch.env["OPENAI_API_BASE"], "/x") == "http://mine.test/v1/x"
     assert shutil.which("carryon", path=launch.env["PATH"])
+
+
+def test_an_agent_is_known_by_the_name_of_its_windows_launcher():
+    assert "mcpServers" in flag(prepared("Claude.CMD"), "--mcp-config")
+
+
+@pytest.mark.parametrize(
+    "text", ["[" * 100_000, "/* " * 300_000, '\\"' * 300_000, None], ids=range(4)
+)
+def test_a_workspaces_broken_settings_are_left_to_the_agent(tmp_path, text):
+    path = tmp_path / "opencode.json"
+    put(path, text) if text else os.mkfifo(path)
+    assert json.loads(prepared("opencode").env["OPENCODE_CONFIG_CONTENT"])["provider"] == {}
+
+
+def test_a_base_url_that_is_not_text_is_named(home):
+    put(home / ".codex/config.toml", "openai_base_url = 8000")
+    with pytest.raises(SettingsError, match="openai_base_url must be an http"):
+        prepared("codex")

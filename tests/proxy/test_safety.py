@@ -1,14 +1,13 @@
 """Who gets in, and what they can reach."""
 
 import asyncio
-import gzip
 import socket
 from urllib.parse import urlsplit
 
 import mcp
 import pytest
 from provider import Provider
-from proxied import Client, connect, recall, running, send
+from proxied import PACKERS, Client, connect, recall, running, send
 from scripted import Call, bash, checkpoint_id, notices_in, picture, write
 from servers import Serve
 
@@ -95,6 +94,8 @@ def test_the_official_mcp_client_recalls_text_and_images(provider, proxy):
     text, image = asyncio.run(ask())
     assert ("A kettle." in text.text, image.data) == (True, picture(1))
     assert send(proxy.url, "/mcp", b"[").status == 400
+    other = {"id": 1, "method": "tools/call", "params": {"name": "forget"}}
+    assert send(proxy.url, "/mcp", other).json["error"]["code"] == -32602
 
 
 def test_a_request_cannot_choose_the_upstream(provider, proxy):
@@ -148,10 +149,11 @@ def test_a_declared_size_past_the_limit_is_refused_before_the_body(provider, pro
     connection.close()
 
 
-def test_the_limit_counts_chunks_and_unpacked_bytes(provider, proxy, monkeypatch):
+@pytest.mark.parametrize("encoding", PACKERS)
+def test_the_limit_counts_chunks_and_unpacked_bytes(provider, proxy, monkeypatch, encoding):
     monkeypatch.setattr(body, "MOST_BYTES", 10_000)
-    packed = {"Content-Encoding": "gzip"}
+    pack, packed = PACKERS[encoding], {"Content-Encoding": encoding}
     assert send(proxy.url, "/v1/files", iter([b" " * 6_000] * 2)).status == 413
-    assert send(proxy.url, "/v1/messages", gzip.compress(b" " * 10_001), packed).status == 413
+    assert send(proxy.url, "/v1/messages", pack(b" " * 10_001), packed).status == 413
     assert provider.seen == []
-    assert send(proxy.url, "/v1/files", gzip.compress(b" " * 10_000), packed).status == 404
+    assert send(proxy.url, "/v1/files", pack(b" " * 10_000), packed).status == 404

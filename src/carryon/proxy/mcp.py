@@ -1,4 +1,4 @@
-"""The recall tool as an MCP server on standard input and output."""
+"""The recall tool as an MCP server on standard input and output. `tool` serves it over HTTP."""
 
 import asyncio
 from typing import Any

@@ -47,7 +47,11 @@ async def run(
     chosen = settings.load(upstream=upstream, **given)
     # The token keeps this machine's other users away from the archive and the workspace.
     token, mounts = secrets.token_hex(16), Mounts(chosen.upstream)
-    with bind(HOST, 0) as listener, tempfile.TemporaryDirectory(prefix="carryon-") as scratch:
+    with (
+        bind(HOST, 0) as listener,
+        # Windows can't delete a file that one of the agent's own children still has open.
+        tempfile.TemporaryDirectory(prefix="carryon-", ignore_cleanup_errors=True) as scratch,
+    ):
         launch = Launch(
             program=command[0],
             arguments=list(command[1:]),

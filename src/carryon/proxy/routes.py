@@ -72,7 +72,7 @@ class Mounts:
         self._default = one_upstream(upstream)
         self._bases: dict[str, URL] = {}
 
-    def add(self, theirs: str | None, source: str, version: str = "") -> str:
+    def add(self, theirs: str, source: str, version: str = "") -> str:
         """The path that stands in for a base URL. `version` ends the client's default one."""
         if self.is_fixed or not theirs:
             return version

@@ -1,7 +1,9 @@
 """The recall tool in MCP's terms, and the few MCP messages that serve it over HTTP.
 
-The `mcp` library is an extra and takes a second to import, while `carryon run` must give every
-agent its recall tool. A server with one tool and no sessions needs only these four methods.
+`carryon mcp` leaves the protocol to the `mcp` library. The proxy can't: that library is an extra,
+takes a second to import and serves HTTP only as an ASGI app, while `carryon run` must give every agent
+its recall tool from the base install. A server with one tool and no sessions needs only these four
+methods. Both servers take `TOOL` and `result` from here.
 """
 
 from collections.abc import Callable, Mapping
@@ -60,6 +62,8 @@ def respond(message: Message, answer: Callable[[Mapping[str, Any]], Recalled]) -
             outcome = {"tools": [TOOL]}
         case "tools/call" if params.name == TOOL["name"]:
             outcome = result(answer(params.arguments or {}))
+        case "tools/call":
+            return envelope | {"error": {"code": -32602, "message": "the only tool is `recall`"}}
         case _:
-            return envelope | {"error": {"code": -32601, "message": "no such method or tool"}}
+            return envelope | {"error": {"code": -32601, "message": "no such method"}}
     return envelope | {"result": outcome}

@@ -21,7 +21,7 @@ _CLIENTS: dict[str, Callable[[Launch], None]] = {
 
 
 def point(launch: Launch) -> None:
-    _CLIENTS.get(PurePath(launch.program).stem, sdk.point)(launch)
+    _CLIENTS.get(PurePath(launch.program).stem.lower(), sdk.point)(launch)
     # An HTTP proxy from the environment can't reach this machine's loopback address.
     direct = launch.env.get("no_proxy") or launch.env.get("NO_PROXY") or ""
     if direct != "*" and any(name.lower().endswith("_proxy") for name in launch.env):

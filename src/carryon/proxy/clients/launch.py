@@ -12,7 +12,10 @@ from msgspec import Struct
 from carryon.core.messages import Json
 from carryon.proxy.routes import Mounts
 
-_STRING = r'("(?:\\.|[^"\\])*")'
+# Strings and comments match even if they never end: a failed match would be tried at each later start.
+_STRING = r'("(?:\\.|[^"\\])*+"?)'
+_COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
+_TRAILING_COMMA = r",(?=\s*[]}])"
 
 log = logging.getLogger("carryon")
 
@@ -31,9 +34,9 @@ class Launch(Struct):
     def mcp_url(self) -> str:
         return f"{self.address}/mcp"
 
-    def base_url(self, theirs: str | None, source: str, version: str = "") -> str:
+    def base_url(self, theirs: object, source: str, version: str = "") -> str:
         """The URL that stands in for the one that `source` set, or else for the vendor's."""
-        return self.address + self.mounts.add(theirs, source, version)
+        return self.address + self.mounts.add(str(theirs or ""), source, version)
 
     def may_replace(self, path: Path) -> bool:
         """Whether to replace a base URL that a file in the workspace sets."""
@@ -63,7 +66,7 @@ class Launch(Struct):
 
 def jsonc(text: str) -> Any:
     """JSON that may hold comments and trailing commas."""
-    for extra in (r"//[^\n]*|/\*.*?\*/", r",(?=\s*[]}])"):
+    for extra in (_COMMENT, _TRAILING_COMMA):
         text = re.sub(f"{_STRING}|{extra}", lambda found: found[1] or "", text, flags=re.S)
     return json.loads(text)
 
@@ -71,8 +74,9 @@ def jsonc(text: str) -> Any:
 def read(path: Path, parse: Callable[[str], Any] = jsonc) -> Json:
     """An agent's own settings. If they are broken, the agent will say so."""
     try:
-        value = parse(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError):
+        # One that came with a clone may be a link to a device that never ends.
+        value = parse(path.read_text(encoding="utf-8-sig")) if path.is_file() else {}
+    except (OSError, ValueError, RecursionError):
         return {}
     return value if isinstance(value, dict) else {}
 
