@@ -122,6 +122,8 @@ def test_a_short_message_after_a_fold_causes_no_second_fold(format):
     agent = start(format)
     agent.work(6)
     agent.reply("", bash("./dump", filler(3_000)))
+    agent.ask()
+    assert len(agent.folds) == 1
     say(agent, "That was long.", "ok")
     agent.ask()
     assert len(agent.folds) == 1
@@ -164,7 +166,7 @@ def test_cjk_history_keeps_to_the_budget_by_a_real_tokenizer(prose, count_tokens
         agent.reply(prose, bash(f"./survey {n}", "\n".join([prose] * 5)))
         agent.ask()
         peak = max(peak, count_tokens(agent.text))
-    assert agent.folds and peak <= 8_000 * 1.15
+    assert agent.folds and 8_000 / 2 < peak <= 8_000 * 1.15
 
 
 @each_format
@@ -189,6 +191,8 @@ def test_forty_screenshots_fit_the_byte_limit_and_can_be_recalled():
         agent.reply("", Call("screenshot", {"page": n}, "Taken.", image=picture(n, 640_000)))
         view = context.view(agent.request())
     rules.check("anthropic", view)
+    assert len(json.dumps(view)) < 32_000_000 < len(json.dumps(agent.request()))
+    assert picture(39, 640_000) in json.dumps(view)
     assert [image.data for image in context.recall(2).images] == [picture(0, 640_000)]
 
 
@@ -234,9 +238,11 @@ def test_a_finished_request_is_answered_and_the_next_is_open(format):
 @each_format
 def test_side_effects_before_a_fold_are_recorded_as_done(format):
     agent = start(format)
-    agent.reply("", bash("./charge.sh order-17", "charged"))
+    plan = "I will charge the card, mail Ana, and then run ./ship.sh order-17."
+    agent.reply(plan, bash("./charge.sh order-17", "charged"))
     agent.reply("", Call("send_email", {"to": "ana@shop.example"}, "sent"))
     checkpoint = fold(agent)
+    assert not re.search(r"(Works|Done|Ran).*ship\.sh", checkpoint)
     for action in ("./charge.sh order-17", "ana@shop.example"):
         assert re.search("Works|Done", lines_with(checkpoint, action)[0])
 
