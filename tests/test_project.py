@@ -23,6 +23,7 @@ LAYERS = [
     {"train"},
     {"cli", "__main__"},
 ]
+OPENERS = ("read_text", "write_text", "open")
 RANK = {name: rank for rank, layer in enumerate(LAYERS) for name in layer}
 
 
@@ -80,6 +81,18 @@ def test_imports_point_inward():
             if does_io or (package == "carryon" and layer > RANK[own]):
                 outward.append(f"{path.relative_to(PACKAGE)}: {name}")
     assert outward == []
+
+
+def test_no_text_file_is_left_to_the_systems_encoding():
+    """It is not UTF-8 on Windows. Ruff's rule for this sees only paths that are built in place."""
+    unnamed = []
+    for path in PACKAGE.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Call):
+                name, call = ast.unparse(node.func).rpartition(".")[2], ast.unparse(node)
+                if name in OPENERS and not re.search(r"utf-8|encoding=|'[rwax]\+?b'|flags", call):
+                    unnamed.append(f"{path.relative_to(PACKAGE)}: {call}")
+    assert [call for call in unnamed if "ranking.json" not in call] == []  # which is ASCII
 
 
 def test_a_store_of_format_1_opens_whole(tmp_path):
