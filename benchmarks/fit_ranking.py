@@ -1,14 +1,15 @@
 """Refit the weights that rank excerpts: `python benchmarks/fit_ranking.py LOG… [--write]`.
 
 At points along each run, every name and stretch of lines in the pool is labelled by hindsight:
-did a call need it within the next 40,000 tokens, before any output had shown it again?
+did a call need it within the next 32 steps, before any output had shown it again?
 """
 
 import argparse
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
+from posixpath import basename
 
 import numpy as np
 
@@ -22,82 +23,73 @@ from carryon.fold.tools import Tools
 from carryon.fold.tracker import Tracker
 from carryon.wire.history import History
 
-HORIZON = 40_000  # tokens
-STRIDE = 5_000
+HORIZON = 32  # steps
+FIRST, STRIDE = 20_000, 4_000  # tokens
 SHARING = 0.7
-RIDGE = 4.0
-SMOOTHING = 20.0  # between neighbouring levels of a feature that counts something
-UNORDERED = {"origin", "shape", "defined", "place"}
-Sample = tuple[str, ranking.Features, float]
+RIDGE = 10.0
+Sample = tuple[ranking.Features, float]
 
 
-def needs(future: Sequence[Step], tools: Tools) -> Counter[str]:
-    """The names and lines that these steps use before they have seen them.
+def needs(future: Sequence[Step], tools: Tools, known: Set[str]) -> Counter[str | tuple[str, str]]:
+    """The known names, and the lines with their files' names, that these steps use before seeing them.
 
     A call needs all of its own, so they share one call's worth between them.
     """
-    worth: Counter[str] = Counter()
-    shown, tokens = "", 0
+    worth: Counter[str | tuple[str, str]] = Counter()
+    shown = ""
     for step in future:
         for call in step.calls:
-            hunks = [
-                hunk for e in tools.effects(call) if isinstance(e, Changed) for hunk in e.hunks
-            ]
-            lines = {line.strip() for old, _ in hunks for line in old.split("\n")}
-            names = names_in("\n".join(strings_in(call.arguments)))
-            for wanted in ({line for line in lines if len(line) > 12}, names):
-                unseen = [text for text in wanted if text not in shown]
-                worth.update({text: len(unseen) ** -SHARING for text in unseen})
+            lines = {
+                (basename(effect.path), line)
+                for effect in tools.effects(call)
+                if isinstance(effect, Changed)
+                for old, _ in effect.hunks
+                for line in map(str.strip, old.split("\n"))
+                if len(line) > 12 and line not in shown
+            }
+            used = names_in("\n".join(strings_in(call.arguments))) & known
+            for unseen in (lines, {name for name in used if name not in shown}):
+                worth.update({item: len(unseen) ** -SHARING for item in unseen})
         shown += "\n".join(text for _, text in passages(step))
-        if (tokens := tokens + step.tokens) > HORIZON:
-            break
     return worth
 
 
-def samples(path: Path) -> Iterator[Sample]:
+def samples(path: Path) -> Iterator[tuple[str, Sample]]:
     history, pool, tools = History(""), Pool(), Tools()
     history.update(logs.read(path).messages)
-    tracker, due = Tracker({}, tools, pool, ""), HORIZON
+    tracker, due = Tracker({}, tools, pool, ""), FIRST
     for step in history.steps[:-10]:
         tracker.track(step)
         if (due := due - step.tokens) > 0:
             continue
-        due = STRIDE
+        due, now = STRIDE, step.number
         pool.trim()
-        worth = needs(history.steps[step.number :], tools)
-        for text, features in ranking.name_features(pool, step.number):
-            if pool.names[text].home.step < step.number:
-                yield "name", features, worth[text]
-        for _, stretch, features in ranking.stretch_features(pool, step.number):
-            if stretch.step < step.number:
-                needed = sum(worth[line.strip()] for line in stretch.lines.values())
-                yield "line", features, min(needed, 1)
+        worth = needs(history.steps[now : now + HORIZON], tools, pool.names.keys())
+        texts = [text for text, name in pool.names.items() if max(name.seen, name.used) < now]
+        shared, items = ranking.name_features(pool, now, texts)
+        for text, own in zip(texts, items, strict=True):
+            yield "name", (shared + own, min(worth[text], 1))
+        for file, (shared, items) in ranking.stretch_features(pool, now):
+            copy, name = pool.copies[file], basename(file)
+            twins = Counter(line.text.strip() for line in copy.lines.values())
+            for stretch, own in zip(copy.stretches(), items, strict=True):
+                if stretch.step < now:
+                    lines = map(str.strip, stretch.lines.values())
+                    needed = sum(worth[name, line] / twins[line] for line in lines)
+                    yield "line", (shared + own, min(needed, 1))
 
 
-def fit(names: Sequence[str], rows: list[Sample]) -> dict[str, list[float]]:
-    """Logistic regression on one-hot features, by Newton's method."""
-    size = len(names) * ranking.LEVELS
-    levels = np.minimum([features for _, features, _ in rows], ranking.LEVELS - 2) % ranking.LEVELS
-    columns = levels + np.arange(0, size, ranking.LEVELS)
-    labels, weights = np.array([label for _, _, label in rows], float), np.zeros(size)
-    penalty = np.eye(size) * RIDGE
-    for at, name in enumerate(names):
-        for level in range(ranking.LEVELS - 2) if name not in UNORDERED else ():
-            pair = np.array([0, 1]) + at * ranking.LEVELS + level
-            penalty[np.ix_(pair, pair)] += SMOOTHING * np.array([[1, -1], [-1, 1]])
-    for _ in range(12):
-        chance = 1 / (1 + np.exp(-weights[columns].sum(1)))
-        gradient, hessian = penalty @ weights, penalty.copy()
-        for first in columns.T:
-            gradient += np.bincount(first, chance - labels, size)
-            for second in columns.T:
-                pairs = np.bincount(first * size + second, chance * (1 - chance), size * size)
-                hessian += pairs.reshape(size, size)
-        weights -= np.linalg.solve(hessian, gradient)
-    top = np.argsort(-weights[columns].sum(1))[: len(rows) // 10]
-    share = labels[top].sum() / labels.sum()
-    print(f"{rows[0][0]}s: {len(rows):,} samples; the top tenth holds {share:.0%} of the needs")
-    return dict(zip(names, weights.round(2).reshape(len(names), -1).tolist(), strict=True))
+def fit(rows: np.ndarray) -> np.ndarray:
+    """Logistic regression by Newton's method. Each row ends with its label."""
+    features, labels = rows[:, :-1], rows[:, -1]
+    weights, penalty = np.zeros(features.shape[1]), np.eye(features.shape[1]) * RIDGE
+    weights[0], penalty[0, 0] = np.log(labels.mean()), 0
+    for _ in range(20):
+        chance = 1 / (1 + np.exp(-features @ weights))
+        hessian = (features.T * chance * (1 - chance)) @ features + penalty
+        change = np.linalg.solve(hessian, features.T @ (chance - labels) + penalty @ weights)
+        weights -= change / max(np.abs(features @ change).max() / 3, 1)  # a whole step can diverge
+    return weights
 
 
 def main() -> None:
@@ -105,12 +97,15 @@ def main() -> None:
     parser.add_argument("logs", nargs="+", type=Path)
     parser.add_argument("--write", action="store_true", help="replace the package's weights")
     options = parser.parse_args()
-    rows = [sample for path in logs.find(options.logs) for sample in samples(path)]
-    models = {"name": ranking.NAME_FEATURES, "line": ranking.LINE_FEATURES}
-    fitted = {m: fit(names, [row for row in rows if row[0] == m]) for m, names in models.items()}
-    text = (
-        json.dumps(fitted).replace("], ", "],\n  ").replace('{"', '{\n  "').replace("}, ", "},\n  ")
-    )
+    rows: dict[str, list[ranking.Features]] = {model: [] for model in ranking.FEATURES}
+    for path in logs.find(options.logs):
+        for model, (features, label) in samples(path):
+            rows[model].append((*features, label))
+    fitted = {
+        model: dict(zip(shared + own, fit(np.array(rows[model])).round(2).tolist(), strict=True))
+        for model, (shared, own) in ranking.FEATURES.items()
+    }
+    text = json.dumps(fitted, indent=2)
     if options.write:
         Path(ranking.__file__).with_suffix(".json").write_text(text + "\n")
     else:

@@ -7,9 +7,11 @@ import pytest
 from carryon import CarryOnError, Context
 from carryon.core.messages import ToolResult
 from carryon.core.steps import Call
+from carryon.core.text import line_with
 from carryon.core.tokens import estimate
 from carryon.fold.copies import READ, Copy
 from carryon.fold.effects import Answered, Changed, Ran, Saw
+from carryon.fold.paths import Paths
 from carryon.fold.tools import Tools
 
 
@@ -299,3 +301,24 @@ def test_warnings_and_an_open_failure_outlast_routine_work():
     assert "Failed: `./export --rows 9` (#3, exit 1)\n| error: row 9 is cut" in text
     assert "The cache must be cleared before each export." in text
     assert "Part 0 had" not in text
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("See a.py.", ["src/a.py", "lib/a.py"]),
+        ("lib/a.py: done", ["lib/a.py"]),
+        ("data.py, a.pyc and my-a.py", []),
+        ("設定.envを見て", [".env"]),
+        ("Open 'Q3 plan.md'", ["docs/Q3 plan.md"]),
+    ],
+)
+def test_a_file_is_named_only_by_its_whole_name(text, found):
+    assert Paths("", ["src/a.py", "lib/a.py", ".env", "docs/Q3 plan.md"]).named_in(text) == found
+
+
+def test_a_long_line_is_cut_around_its_name_at_spaces():
+    text = "first\n" + "before " * 40 + "retry_limit=7 " + "after " * 40 + "\nlast"
+    line = line_with(text, "retry_limit", 60)
+    assert line == "…before before before retry_limit=7 after after after…"
+    assert line_with(text, "last", 60) == "last"

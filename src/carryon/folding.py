@@ -3,6 +3,7 @@
 Neither may fail the agent's request. If one goes wrong, the view is served without it.
 """
 
+import gc
 import logging
 import math
 import time
@@ -51,6 +52,18 @@ def _takes_text(session: Session, request: Request) -> bool:
     if session.history.messages[-1].role != "agent":
         return True
     return not _wire(session, request).PREFILLS and all(c.result for c in session.steps[-1].calls)
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """A fold makes thousands of containers and no cycle. They would set off whole-heap collections."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _idle(session: Session) -> float:
@@ -143,7 +156,7 @@ class Folding:
         if signed and not _takes_text(session, request):
             return None
         session.refused_at = size
-        with self._contained("fold"):
+        with self._contained("fold"), _uncollected():
             if last and rereading.is_looping(session.steps, last, self._tools):
                 growth = min(growth * 2, policy.MOST_GROWTH)
                 limits = self._limits(session, request, size, growth)

@@ -38,7 +38,7 @@ def test_a_miss_is_what_a_call_used_and_its_view_lacked(log):
 
 
 def test_look_ups_are_charged_and_folding_pays_off_after_the_first_fold(log):
-    run = replay(log.save(), {"budget": 12_000})
+    run = replay(log.save(), {"budget": 8_000})
     full, window, ours = (run.strategies[name] for name in ("full", "window", "carryon"))
     assert (full.charged, full.pays_off_at) == (full.cost, None)
     assert window.cost < window.charged < full.cost
@@ -46,7 +46,7 @@ def test_look_ups_are_charged_and_folding_pays_off_after_the_first_fold(log):
     # Cut off just before that call, the run hasn't gained; one call later it has.
     for calls, expected in ((paid, paid), (paid - 1, None)):
         del log.rows[1 + 2 * calls :]
-        assert replay(log.save(), {"budget": 12_000}).strategies["carryon"].pays_off_at == expected
+        assert replay(log.save(), {"budget": 8_000}).strategies["carryon"].pays_off_at == expected
 
 
 @pytest.mark.parametrize("flags", [[], ["--signed"]])

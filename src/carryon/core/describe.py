@@ -7,6 +7,7 @@ flattened into one line that CarryOn began. So none can pass for another voice o
 import re
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import islice
 
 from carryon.core import notices
 from carryon.core.checkpoint import voiced
@@ -28,6 +29,7 @@ from carryon.core.records import (
     Tasks,
     Words,
     Work,
+    of_kind,
 )
 from carryon.core.text import clip, defuse, is_scratch, one_line, prefixed, quoted, typed
 
@@ -82,12 +84,12 @@ class Describer:
     @cached_property
     def _changes(self) -> list[tuple[int, str]]:
         """The objects that changed last, the latest first."""
-        last = {r.path: r.changed_at for r in self.records.values() if isinstance(r, File)}
+        last = {file.path: file.changed_at for file in of_kind(self.records, File)}
         last |= {path: seen[-1].since for path, seen in self.ledger.sightings.items() if seen[1:]}
-        return sorted(
-            ((step, path) for path, step in last.items() if step and not is_scratch(path)),
-            reverse=True,
-        )[:50]
+        latest = sorted(zip(last.values(), last, strict=True), reverse=True)
+        return list(
+            islice(((step, path) for step, path in latest if step and not is_scratch(path)), 50)
+        )
 
     def stale_paths(self, record: Finding | Command | Proposal) -> list[str]:
         """The objects that have changed since a finding or a result was about them."""

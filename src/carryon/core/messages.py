@@ -12,11 +12,11 @@ Json = dict[str, Any]
 Role = Literal["user", "agent", "tool", "system"]
 
 
-class Text(Struct, frozen=True):
+class Text(Struct, frozen=True, gc=False):
     text: str
 
 
-class Media(Struct, frozen=True):
+class Media(Struct, frozen=True, gc=False):
     """An image or a document. `data` is base64, or a URL or file id where `mime` is empty."""
 
     kind: Literal["image", "document"]
@@ -25,20 +25,20 @@ class Media(Struct, frozen=True):
     block: Json  # as it would be sent in a user message
 
 
-class ToolCall(Struct, frozen=True):
+class ToolCall(Struct, frozen=True, gc=False):
     id: str
     name: str
     arguments: Json
 
 
-class ToolResult(Struct, frozen=True):
+class ToolResult(Struct, frozen=True, gc=False):
     id: str
     text: str
     media: tuple[Media, ...] = ()
     error: bool | None = None  # None where the format has no such flag
 
 
-class Opaque(Struct, frozen=True):
+class Opaque(Struct, frozen=True, gc=False):
     """A block that CarryOn passes on and archives, but doesn't understand."""
 
     value: Any
@@ -47,7 +47,7 @@ class Opaque(Struct, frozen=True):
 Part = Text | Media | ToolCall | ToolResult | Opaque
 
 
-class Message(Struct, frozen=True):
+class Message(Struct, frozen=True, gc=False):
     role: Role
     parts: tuple[Part, ...]
     digests: tuple[bytes, ...]  # one for each part

@@ -4,7 +4,8 @@ A record's `key` says what it is about, so a later fold updates it in place unde
 version. Records are part of the store's format: a new field needs a default.
 """
 
-from typing import ClassVar, Literal
+from collections.abc import Mapping
+from typing import ClassVar, Literal, TypeVar
 
 from msgspec import Struct
 
@@ -13,7 +14,7 @@ Outcome = Literal["works", "ran", "failed", "unfinished", "running", "refused"]
 About = tuple[tuple[str, int], ...]  # objects, each with the step whose version of it is meant
 
 
-class Base(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=str.lower):
+class Base(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False, tag=str.lower):
     kind: ClassVar[Kind] = "execution context"
     key: str
     steps: tuple[int, ...]  # its sources: the first, and the latest few
@@ -158,6 +159,13 @@ TOLD_AS: dict[str, type[Insight | Work | Setup | Duty]] = {
 }
 Proposal = Insight | Work | Setup | Duty
 Record = Proposal | File | Finding | Command | Lookup | State | Words | Tasks | Plan | Note
+
+
+R = TypeVar("R", bound=Record)
+
+
+def of_kind(records: Mapping[str, Record], kind: type[R]) -> list[R]:
+    return [record for record in records.values() if type(record) is kind]
 
 
 def is_carrier(record: Record) -> bool:

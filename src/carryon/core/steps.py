@@ -15,14 +15,14 @@ from carryon.core.messages import Json, Media, Message, Opaque, Text, ToolCall, 
 from carryon.core.text import as_json
 
 
-class Call(Struct, frozen=True):
+class Call(Struct, frozen=True, gc=False):
     id: str
     name: str
     arguments: Json
     result: ToolResult | None
 
 
-class Step(Struct, frozen=True):
+class Step(Struct, frozen=True, gc=False):
     """A user message, or a model reply with its tool results: `messages[start:end]`."""
 
     number: int

@@ -2,14 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import Any
 
 from carryon.core.tokens import estimate
 
+# It starts with one class of characters, which the engine can scan for quickly.
 _ESCAPES = re.compile(
-    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"
-    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+    r"(?:(?<=\x1b)(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)))?"
 )
 _OUR_TAGS = re.compile(r"<(?=/?(?:checkpoint|carryon))", re.IGNORECASE)
 _WORD = re.compile(r"\w[\w.-]{3,}\w", re.ASCII)
@@ -47,6 +48,10 @@ def one_line(text: str, limit: int = 200) -> str:
     return flat if len(flat) <= limit and len(text) <= limit * 4 else flat[:limit] + "…"
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def clip(text: str, limit: int, step: int | None = None) -> str:
     """The start and end of a text, within `limit` characters, and where the rest is."""
     if len(text) <= limit + 60:  # the mark would be longer than what it replaces
@@ -68,6 +73,26 @@ def clip_tokens(text: str, tokens: int, step: int | None = None) -> str:
 def names_in(text: str) -> set[str]:
     """The identifiers, file names, numbers and hashes: what can't be guessed once out of view."""
     return set(filter(_NOT_PROSE.search, set(_WORD.findall(text))))
+
+
+def with_parts(names: Set[str]) -> set[str]:
+    """`options.retry_limit` also shows `retry_limit`."""
+    parts = [part for name in names if "." in name for part in name.split(".") if len(part) > 4]
+    return {*names, *filter(_NOT_PROSE.search, parts)}
+
+
+def line_with(text: str, word: str, limit: int) -> str:
+    """The first line that holds a word or, of a longer one, about `limit` characters around it."""
+    at = text.index(word)
+    start, end = text.rfind("\n", 0, at) + 1, text.find("\n", at)
+    line, at = text[start : end if end >= 0 else None].rstrip(), at - start
+    if len(line) <= limit:
+        return line
+    margin = max(limit - len(word), 0) // 2
+    first, last = max(at - margin, 0), at + len(word) + margin
+    first = line.find(" ", first, at) + 1 or first if first else 0
+    last = max(line.rfind(" ", at + len(word), last), 0) or last if last < len(line) else last
+    return f"{'…' * bool(first)}{line[first:last]}{'…' * (last < len(line))}"
 
 
 def is_scratch(path: str) -> bool:

@@ -9,7 +9,16 @@ from msgspec import structs
 from carryon.core import checkpoint, messages, policy
 from carryon.core.entries import Fold
 from carryon.core.lineage import Lineage
-from carryon.core.records import Command, Finding, Lookup, Proposal, Record, Words, is_carrier
+from carryon.core.records import (
+    Command,
+    Finding,
+    Lookup,
+    Proposal,
+    Record,
+    Words,
+    is_carrier,
+    of_kind,
+)
 from carryon.core.steps import Step
 from carryon.core.text import one_line
 from carryon.core.tokens import estimate
@@ -96,9 +105,7 @@ def _cut(job: Job, tracker: Tracker, must_quote: bool) -> _Cut:
     quoted = [line for step in steps[kept - 1 : start - 1] for line in checkpoint.transcript(step)]
     tokens = sum(step.tokens for step in steps[start - 1 :])
     tokens += tokens_of(quoted) + sum(map(_media_tokens, steps[kept - 1 : start - 1]))
-    words = [
-        r for r in tracker.records.values() if isinstance(r, Words) and job.head < r.step < kept
-    ]
+    words = [said for said in of_kind(tracker.records, Words) if job.head < said.step < kept]
     needed = min(sum(estimate(said.text[: layout.PASTE]) for said in words), limits.window // 2)
     if tokens + needed + FRAME * 2 <= limits.free:
         return _Cut(kept, start, quoted, tokens)

@@ -2,54 +2,51 @@
 
 import re
 from bisect import bisect
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence, Set
 
-from carryon.core.text import names_in
+from msgspec import Struct
+
+from carryon.core.text import names_in, with_parts
 from carryon.core.tokens import estimate
+from carryon.fold.habits import Habit
 
 READ, FOUND, WRITTEN, EDITED = range(4)  # how a line came to be known
 UNPLACED = 10**7  # lines whose place in the file is unknown are numbered from here
 MOST_LINES = 4_000
 LONGEST_LINE = 2_000
+LONGEST_NAMING = 400  # a longer line is data, and is not quoted for the sake of a name
 STRETCH = 8  # lines that are kept or dropped together
-OPENING = re.compile(
+_OPENING = re.compile(
     r"#{2,4} |[ \t]{0,4}(?:(?:export|pub|async|public|private|static|default) )*"
-    r"(?:def|class|func|fn|function|type|interface|struct|enum)\b(?: \([^)]*\))? (\w+)"
-    r"|(?:export )?(?:const|var) (\w+)"
+    r"(?:def|class|func|fn|function|type|interface|struct|enum)\b(?: \([^)]*\))? \w"
+    r"|(?:export )?(?:const|var) \w"
 )
 
 
-class Line(NamedTuple):
+class Line(Struct, frozen=True, gc=False):
     text: str
     step: int
     origin: int
 
 
-class Stretch(NamedTuple):
+class Stretch(Struct, frozen=True, gc=False):
     """Lines that are quoted together or not at all."""
 
     lines: dict[int, str]
-    names: frozenset[str]
+    names: Set[str]
     tokens: int
-    size: int  # in characters
     step: int
     origin: int
-    place: int  # 1: it opens a definition; 2: it is at the top of the file
-    distance: int | None  # in lines, to the nearest edit
-
-
-@lru_cache(maxsize=20_000)
-def names_of(line: str) -> frozenset[str]:
-    return frozenset(names_in(line))
+    distance: int  # in lines, to the nearest edit
 
 
 class Copy:
     def __init__(self) -> None:
         self.lines: dict[int, Line] = {}
-        self.touched = self.edited = self.edits = 0
+        self.touched = 0
+        self.edits = Habit()
         self._stretches: list[Stretch] | None = None
+        self._measured: dict[str, tuple[Set[str], int]] = {}  # most stretches outlive an edit
 
     def read(self, lines: Sequence[tuple[int, str]], step: int, origin: int) -> None:
         lines = [(n, text) for n, text in lines[:MOST_LINES] if len(text) <= LONGEST_LINE]
@@ -87,8 +84,8 @@ class Copy:
     def write(self, text: str | None, step: int) -> None:
         self.lines = {}
         self.read(list(enumerate(text.rstrip("\n").split("\n"), 1)) if text else [], step, WRITTEN)
-        self.touched = self.edited = step
-        self.edits += 1
+        self.touched = step
+        self.edits.add(step)
 
     def edit(self, hunks: Sequence[tuple[str, str]], step: int) -> int:
         """Returns the step at which the longest-unseen of the replaced lines was last seen."""
@@ -113,8 +110,8 @@ class Copy:
             for number, text in enumerate(after[:MOST_LINES], start):
                 if len(text) <= LONGEST_LINE:
                     self.lines[number] = Line(text, step, EDITED)
-        self.touched = self.edited = step
-        self.edits += 1
+        self.touched = step
+        self.edits.add(step)
         return oldest
 
     def _find(self, wanted: list[str]) -> int | None:
@@ -138,41 +135,43 @@ class Copy:
     def stretches(self) -> list[Stretch]:
         if self._stretches is None:
             edits = sorted(number for number, line in self.lines.items() if line.origin == EDITED)
-            self._stretches = [self._stretch(run, edits) for run in self._runs()]
+            edits = [-UNPLACED, *edits, max(self.lines, default=0) + UNPLACED]
+            measured, self._measured, self._stretches = self._measured, {}, []
+            for lines, last in self._runs():
+                text, first = "\n".join(lines.values()), next(iter(lines))
+                names, tokens = self._measured[text] = measured.get(text) or (
+                    with_parts(names_in(text)),
+                    estimate(text) + len(lines) // 2,
+                )
+                at = bisect(edits, first)
+                distance = max(min(first - edits[at - 1], edits[at] - first - len(lines) + 1), 0)
+                self._stretches.append(
+                    Stretch(lines, names, tokens, last.step, last.origin, distance)
+                )
         return self._stretches
 
-    def _stretch(self, run: list[int], edits: list[int]) -> Stretch:
-        first, at = self.lines[run[0]], bisect(edits, run[0])
-        lines = {number: self.lines[number].text for number in run}
-        near = [max(edit - run[-1], run[0] - edit, 0) for edit in edits[max(at - 1, 0) : at + 1]]
-        place = 1 if OPENING.match(first.text) else 2 if run[0] < 30 else 0
-        names = frozenset().union(*map(names_of, lines.values()))
-        tokens = estimate("\n".join(lines.values())) + len(run) // 2
-        size = sum(map(len, lines.values()))
-        return Stretch(
-            lines, names, tokens, size, first.step, first.origin, place, min(near, default=None)
-        )
-
-    def _runs(self) -> Iterator[list[int]]:
-        """Neighbouring lines that were last seen together.
+    def _runs(self) -> Iterator[tuple[dict[int, str], Line]]:
+        """Neighbouring lines that were last seen together, and the last of them.
 
         A line that opens a definition or a section stands alone. It outlines the file, and it is
         what an insertion quotes.
         """
-        run: list[int] = []
+        run: dict[int, str] = {}
         last, alone = None, False
-        for number, line in sorted(self.lines.items()):
-            opens = OPENING.match(line.text) is not None
+        for number in sorted(self.lines):
+            line = self.lines[number]
+            opens = _OPENING.match(line.text) is not None
             if last and (
                 opens
                 or alone
                 or len(run) >= STRETCH
-                or number != run[-1] + 1
-                or last[1:] != line[1:]
+                or number - 1 not in run
+                or last.step != line.step
+                or last.origin != line.origin
             ):
-                yield run
-                run = []
-            run.append(number)
+                yield run, last
+                run = {}
+            run[number] = line.text
             last, alone = line, opens
-        if run:
-            yield run
+        if last:
+            yield run, last

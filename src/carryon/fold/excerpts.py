@@ -5,130 +5,146 @@ a name that only it shows. The best for their tokens are taken first.
 """
 
 import heapq
-from collections.abc import Callable, Iterator, Set
-from itertools import accumulate
+from collections.abc import Callable, Iterable, Iterator, Set
+from itertools import repeat
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from carryon.core.records import Command, File, Finding, Lookup, Record
-from carryon.core.text import names_in
+from carryon.core.records import Command, File, Finding, Lookup
+from carryon.core.text import line_with, names_in, with_parts
 from carryon.core.tokens import estimate
 from carryon.fold import ranking
-from carryon.fold.copies import Stretch, names_of
-from carryon.fold.pool import IN_OUTPUT, Home, Pool
+from carryon.fold.copies import LONGEST_NAMING
+from carryon.fold.pool import IN_TITLE, Home, Pool
 from carryon.fold.sheet import Sheet, tokens_of
 
-LINE_WORTH = 0.65  # of a name's: an edit quotes many lines, and needs all of them
-LEAST_WORTH = 0.000135  # for each token; below it, an excerpt costs more than it is likely to save
-TUNED_BUDGET, THRIFT = 50_000, 1.3  # a larger budget says that tokens matter less
-SMOOTHING = 0.7
-MOST_NAMES = 800
+LINE_WORTH = 1.5  # of a name's: an edit that fails costs a read and a second try
+LEAST_WORTH = 0.0001  # for each token; below it, an excerpt costs more than it is likely to save
+TUNED_BUDGET, THRIFT = 50_000, 1.1  # a larger budget says that tokens matter less
+MOST_WANTED = 600  # names that may get a line of their own
+WIDEST = 100  # characters of a line of output
+SLACK = 0.7  # an excerpt is still taken at this share of the best worth: exact order is slow
 _LABEL = 4  # tokens for the line that says where an excerpt is from
+_TITLE = 20  # tokens of a record's first line, until they are counted
+_ZEROS = repeat(0.0)
 
 Check = Callable[[str], Callable[[str], bool]]  # for a file, whether a line may still be quoted
 
 
 class Excerpt(Struct, gc=False):
-    record: Record
+    key: str  # of the record that says what it is
     names: Set[str]
-    tokens: int
+    tokens: int  # 0: the record's own first line shows the names
     worth: float = 0.0  # of its lines, apart from its names
-    lines: dict[int, str] = {}
+    lines: dict[int, str] | None = None
     home: Home | None = None
 
 
-Rated = tuple[float, str, Stretch]
+def _stretches(pool: Pool, now: int, kept: int) -> list[Excerpt]:
+    excerpts = []
+    for path, group in ranking.stretch_features(pool, now):
+        key, chances = f"file:{path}", ranking.chances("line", group)
+        excerpts += [
+            Excerpt(key, s.names, s.tokens + _LABEL, LINE_WORTH * chance, s.lines)
+            for s, chance in zip(pool.copies[path].stretches(), chances, strict=True)
+            if s.step < kept
+        ]
+    return excerpts
 
 
-def _smoothed(rated: list[Rated]) -> Iterator[Rated]:
-    """Each stretch's chance, pulled toward its neighbours'. An edit fails on one missing line."""
-    chances = list(accumulate((chance for chance, _, _ in rated), initial=0.0))
-    sizes = list(accumulate((stretch.size + 16 for _, _, stretch in rated), initial=0))
-    for at, (chance, path, stretch) in enumerate(rated):
-        start, end = max(at - 2, 0), min(at + 3, len(rated))
-        around = (chances[end] - chances[start]) / (sizes[end] - sizes[start]) * (stretch.size + 16)
-        mixed = chance + (around - chance) * SMOOTHING
-        yield max(mixed, chance) if stretch.place == 1 else mixed, path, stretch
-
-
-def _stretches(sheet: Sheet, pool: Pool, now: int, kept: int, check: Check) -> Iterator[Excerpt]:
-    runs: list[list[Rated]] = []
-    end = ("", 0)
-    for path, stretch, features in ranking.stretch_features(pool, now):
-        if stretch.step < kept:
-            first = next(iter(stretch.lines))
-            if (path, first) != end:
-                runs.append([])
-            runs[-1].append((ranking.chance("line", features), path, stretch))
-            end = path, first + len(stretch.lines)
-    rated = [item for run in runs for item in _smoothed(run)]
-    room = sheet.room * 1.3
-    for chance, path, stretch in sorted(rated, key=lambda item: -item[0] / (item[2].size + 16)):
-        record = sheet.describer.records.get(f"file:{path}")
-        if record and all(map(check(path), stretch.lines.values())):
-            yield Excerpt(
-                record, stretch.names, stretch.tokens + _LABEL, LINE_WORTH * chance, stretch.lines
-            )
-            if (room := room - stretch.tokens - _LABEL) < 0:
-                return
-
-
-def _homes(sheet: Sheet, pool: Pool, wanted: list[str], check: Check) -> Iterator[Excerpt]:
-    homes = dict.fromkeys(
-        h for n in wanted for h in (pool.names[n].definition, pool.names[n].home) if h
-    )
-    numbers: dict[str, dict[str, int]] = {}
-    for home in homes:
-        record = sheet.describer.records.get(home.key)
-        if not isinstance(record, File | Finding | Command | Lookup):
+def _file_lines(stretches: Iterable[Excerpt], wanted: Iterable[str]) -> Iterator[Excerpt]:
+    """For each wanted name, its line in the first of these stretches that has it."""
+    wanted = set(wanted)
+    for stretch in stretches:
+        if not (found := wanted & stretch.names):
             continue
-        if not home.text:
-            yield Excerpt(record, names_in("\n".join(sheet.describer.lines(record, 0))), 0)
-        elif home.origin >= IN_OUTPUT:
-            yield Excerpt(record, names_of(home.text), estimate(home.text) + _LABEL, home=home)
-        elif isinstance(record, File) and (copy := pool.copies.get(record.path)):
-            if home.key not in numbers:
-                numbers[home.key] = {line.text: number for number, line in copy.lines.items()}
-            if (number := numbers[home.key].get(home.text)) and check(record.path)(home.text):
-                tokens = estimate(home.text) + _LABEL + 2
-                yield Excerpt(record, names_of(home.text), tokens, lines={number: home.text})
+        wanted -= found
+        if stretch.lines and len(stretch.lines) > 1:  # else it is its own line
+            for number, line in stretch.lines.items():
+                if any(map(line.__contains__, found)) and len(line) < LONGEST_NAMING:
+                    names = {name for name in stretch.names if name in line}
+                    tokens = estimate(line) + _LABEL + 2
+                    yield Excerpt(stretch.key, names, tokens, lines={number: line})
+                    found -= names
+
+
+def _other_lines(pool: Pool, wanted: list[str]) -> Iterator[Excerpt]:
+    done = set()
+    for text in wanted:
+        if home := pool.names[text].home:
+            line = home.text if home.origin == IN_TITLE else line_with(home.text, text, WIDEST)
+            if (home.key, line) in done:
+                continue
+            done.add((home.key, line))
+            if home.origin == IN_TITLE:
+                yield Excerpt(home.key, names_in(line), 0)
+            else:
+                names, tokens = with_parts(names_in(line)), estimate(line) + _LABEL
+                yield Excerpt(home.key, names, tokens, home=structs.replace(home, text=line))
+
+
+class _Choice:
+    """What is still worth showing, as excerpts are taken."""
+
+    def __init__(self, sheet: Sheet, pool: Pool, now: int) -> None:
+        self.sheet = sheet
+        shown = with_parts(sheet.names)
+        texts = [text for text in pool.names if text not in shown]
+        chances = ranking.chances("name", ranking.name_features(pool, now, texts))
+        self.chances = dict(zip(texts, chances, strict=True))  # of the names that are out of view
+        self.titles = dict.fromkeys(sheet.shown, 0)  # the tokens that a record's title would add
+
+    def rate(self, excerpt: Excerpt) -> float:
+        worth = sum(map(self.chances.get, excerpt.names, _ZEROS), excerpt.worth)
+        title = self.titles.get(excerpt.key, _TITLE)
+        # A title usually serves more than one excerpt.
+        return worth / (excerpt.tokens + title / 2 if excerpt.tokens else title + 1)
+
+    def take(self, excerpt: Excerpt, least: float, check: Check) -> None:
+        sheet, key = self.sheet, excerpt.key
+        record = sheet.describer.records.get(key)
+        if not isinstance(record, File | Finding | Command | Lookup):
+            return
+        if key not in self.titles:
+            self.titles[key] = tokens_of(sheet.describer.lines(record, 0))
+            if self.rate(excerpt) <= least:
+                return
+        if excerpt.tokens + self.titles[key] > sheet.room:
+            return
+        if excerpt.lines and isinstance(record, File):
+            if not all(map(check(record.path), excerpt.lines.values())):
+                return
+            sheet.quote_file(key, excerpt.lines, excerpt.tokens)
+        elif excerpt.home:
+            sheet.quote(excerpt.home, excerpt.tokens)
+        names = excerpt.names if excerpt.tokens else set()
+        if self.titles[key]:
+            sheet.show(record, 0, sheet.room)
+            names, self.titles[key] = names | names_in("\n".join(sheet.shown[key])), 0
+        for name in names:
+            self.chances.pop(name, None)
 
 
 def fill(sheet: Sheet, pool: Pool, now: int, kept: int, check: Check, budget: int) -> None:
     """`kept` is the first step that stays in view, whose text needs no excerpt."""
-    features = ranking.name_features(pool, now, sheet.names)
-    chances = {text: ranking.chance("name", found) for text, found in features}
-    wanted = sorted(chances, key=chances.__getitem__, reverse=True)[:MOST_NAMES]
-    excerpts = [*_stretches(sheet, pool, now, kept, check), *_homes(sheet, pool, wanted, check)]
     least = LEAST_WORTH * min(TUNED_BUDGET / max(budget, 1), 2) ** THRIFT
-    titles: dict[str, int] = {}
-
-    def title(record: Record) -> int:
-        if record.key not in sheet.shown and record.key not in titles:
-            titles[record.key] = tokens_of(sheet.describer.lines(record, 0))
-        return 0 if record.key in sheet.shown else titles[record.key]
-
-    def rate(excerpt: Excerpt, title_share: float) -> float:
-        worth = excerpt.worth + sum(chances.get(name, 0) for name in excerpt.names - sheet.names)
-        return worth / (excerpt.tokens + title(excerpt.record) * title_share + 1)
-
-    def share(excerpt: Excerpt) -> float:
-        return 0.5 if excerpt.tokens else 1  # a title usually serves more than one excerpt
-
-    # An excerpt's worth only falls as others are taken, so it is rated again only at the top.
-    heap = [(-rate(excerpt, share(excerpt)), at) for at, excerpt in enumerate(excerpts)]
+    choice = _Choice(sheet, pool, now)
+    wanted = [text for text, chance in choice.chances.items() if chance > least * _LABEL]
+    wanted = sorted(wanted, key=choice.chances.__getitem__, reverse=True)[:MOST_WANTED]
+    excerpts = _stretches(pool, now, kept)
+    rates = list(map(choice.rate, excerpts))
+    best = map(excerpts.__getitem__, sorted(range(len(rates)), key=rates.__getitem__)[::-1])
+    lines = [*_file_lines(best, wanted), *_other_lines(pool, wanted)]
+    excerpts += lines
+    rates += map(choice.rate, lines)
+    # An excerpt's worth falls as others are taken, so it is rated again when it comes to the top.
+    heap = [(-rate, at) for at, rate in enumerate(rates) if rate > least * SLACK]
     heapq.heapify(heap)
-    while heap and -heap[0][0] > least and sheet.room > 20:
+    while heap and sheet.room > _TITLE:
         at = heapq.heappop(heap)[1]
-        excerpt = excerpts[at]
-        current = rate(excerpt, share(excerpt))
-        if heap and current < -heap[0][0] * 0.95:
-            heapq.heappush(heap, (-current, at))
-        elif current > least and excerpt.tokens + title(excerpt.record) <= sheet.room:
-            if excerpt.record.key not in sheet.shown:
-                sheet.show(excerpt.record, 0, sheet.room)
-            if excerpt.home:
-                sheet.quote(excerpt.home, excerpt.tokens)
-            elif excerpt.lines:
-                sheet.quote_file(excerpt.record.key, excerpt.lines, excerpt.tokens)
-            sheet.names |= excerpt.names
+        if (rate := choice.rate(excerpts[at])) <= least:
+            continue
+        if heap and rate < -heap[0][0] * SLACK:
+            heapq.heappush(heap, (-rate, at))
+        else:
+            choice.take(excerpts[at], least, check)

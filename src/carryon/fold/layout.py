@@ -1,8 +1,8 @@
 """The first claim on a checkpoint's room: the user's words, and the work that is open."""
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
-from typing import TypeVar, cast
+from itertools import chain, takewhile
+from typing import cast
 
 from carryon.core import notices
 from carryon.core.lineage import Lineage
@@ -14,6 +14,7 @@ from carryon.core.records import (
     Lookup,
     Note,
     Plan,
+    R,
     Record,
     State,
     Tasks,
@@ -22,7 +23,6 @@ from carryon.core.records import (
 from carryon.core.text import clip, defuse, one_line, prefixed
 from carryon.fold.sheet import Sheet, tokens_of
 
-R = TypeVar("R", bound=Record)
 PASTE = 4_000  # characters; a longer message is a paste, and is clipped to this
 OLD_PASTE = 2_000  # the same, once the conversation takes more than its share
 OPEN_PASTE = 16_000  # the same, for the request being worked on
@@ -153,8 +153,8 @@ def stop(sheet: Sheet, room: int, step: int, prose: str) -> None:
 
 def last_calls(sheet: Sheet, since: int, kept: int) -> None:
     """What the agent did after it last spoke, in order."""
-    records = sheet.describer.records.values()
-    done = [r for r in records if isinstance(r, File | Command | Lookup) and since <= r.step < kept]
+    kinds = (sheet.by_kind[kind] for kind in (File, Command, Lookup))
+    done = [r for rs in kinds for r in takewhile(lambda r: r.step >= since, rs) if r.step < kept]
     lines = [sheet.describer.lines(r, 0)[0] for r in sorted(done, key=lambda r: r.step)[-4:]]
     sheet.add("stop", [f"Then: {one_line(line, 240)}" for line in lines])
 

@@ -18,7 +18,8 @@ _CAUTION = re.compile(
     r"|(?:it|this|that) (?:later|last))\b|注意|原因|必ず|必须|주의|원인"
 )
 _WARNING = re.compile(
-    r"(?:WARNING|IMPORTANT|CAUTION|Warning|Important):|DO NOT|(?i:NOT thread-?safe)"
+    r"WARNING:|IMPORTANT:|CAUTION:|Warning:|Important:|DO NOT"
+    r"|NOT (?i:thread-?safe)|Not (?i:thread-?safe)|not (?i:thread-?safe)"
 )
 _RULE = re.compile(r"(?i)\b(?:must|never|always|do not|don't)\b")
 _HOUSE_RULES = re.compile(r"(?:^|/)(?:AGENTS|CLAUDE|CONTRIBUTING|CONVENTIONS|STYLE\w*)\.\w+$")

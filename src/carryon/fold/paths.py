@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+_WORD = re.compile(r"(?<![\w.-])\.*[\w-]+(?:\.\w[\w-]*)*", re.ASCII)
 _LONGEST = 4_096  # characters of a real path
 _FOLDER_NOTE = re.compile(r"<cwd>([^<\n]+)</cwd>|[Ww]orking directory: (\S+)")
 
@@ -48,8 +49,16 @@ class Paths:
         self._prefix = normal(workspace).rstrip("/") + "/" if workspace else ""
         self._on_windows = _is_of_windows(self._prefix)
         self._by_base: dict[str, list[str]] = {}
+        self._odd: list[str] = []  # names that aren't one word, such as those with spaces
         for path in known:
-            self._by_base.setdefault(posixpath.basename(path), []).append(path)
+            self._namesakes(path).append(path)
+
+    def _namesakes(self, path: str) -> list[str]:
+        if (base := path.rpartition("/")[2]) not in self._by_base:
+            self._by_base[base] = []
+            if not _WORD.fullmatch(base):
+                self._odd.append(base)
+        return self._by_base[base]
 
     def _relative(self, path: str) -> str:
         if not self._on_windows:
@@ -60,7 +69,7 @@ class Paths:
 
     def name(self, path: str) -> str:
         path = path if "://" in path else self._relative(path)
-        known = self._by_base.setdefault(posixpath.basename(path), [])
+        known = self._namesakes(path)
         if path in known:
             return path
         if not self._prefix:
@@ -77,13 +86,13 @@ class Paths:
 
     def named_in(self, text: str) -> list[str]:
         """The known files that a text mentions, by path or by file name alone."""
+        odd = (
+            base
+            for base in self._odd
+            if base in text and re.search(rf"(?a)(?<![\w.-]){re.escape(base)}(?![\w-]|\.\w)", text)
+        )
         found = []
-        for base, paths in self._by_base.items():
-            if (
-                base in text
-                and len(base) > 2
-                and re.search(rf"(?a)(?<![\w.-]){re.escape(base)}(?![\w-]|\.\w)", text)
-            ):
-                in_full = [path for path in paths if "/".join(path.split("/")[-2:]) in text]
-                found += in_full or paths
+        for base in (*filter(self._by_base.__contains__, dict.fromkeys(_WORD.findall(text))), *odd):
+            paths = self._by_base[base] if len(base) > 2 else []
+            found += [path for path in paths if "/".join(path.split("/")[-2:]) in text] or paths
         return found

@@ -1,86 +1,101 @@
-"""How likely the next steps are to need a name, or a line of a file.
+"""How likely the next steps are to need a name, or a stretch of a file.
 
-Each is a logistic model over a few coarse features. `benchmarks/fit_ranking.py` refits the
-weights in `ranking.json` to hindsight, from a folder of logs.
+Each is a logistic model over a few features, most of them logarithms of ages and counts.
+`benchmarks/fit_ranking.py` refits the weights in `ranking.json` to hindsight, from a folder of logs.
 """
 
 import json
-import math
 import re
-from collections.abc import Container, Iterator
+from bisect import bisect
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from importlib.resources import files
-from operator import getitem
+from math import exp, log, log1p
+from operator import mul
 
-from carryon.fold.copies import Stretch
+from carryon.fold import copies
+from carryon.fold.copies import Copy
 from carryon.fold.pool import Pool
 
-LEVELS = 12  # of a feature; counts go by their powers of two
-NEVER = -1  # the last level
-NAME_FEATURES = (
-    "age", "since used", "uses", "sightings", "since said", "origin", "shape",
-    "file since edited", "defined", "length", "habit",
-)  # fmt: skip
-LINE_FEATURES = (
-    "origin", "age", "distance to an edit", "place", "length", "names in mind",
-    "file since edited", "file edits", "file size", "file age", "habit",
-)  # fmt: skip
-WEIGHTS: dict[str, dict[str, list[float]]] = json.loads(
-    (files("carryon.fold") / "ranking.json").read_text()
+NEVER = 300  # steps; longer ago than this counts as never
+JUST, LATELY = 6, 30  # steps
+# A model's features: those that its items share, and then each one's own.
+FEATURES = {
+    "name": (
+        ("base", "crowd"),
+        ("age", "since used", "since said", "was used", "heat", "from memory", "file name", "number"),
+    ),
+    "line": (
+        ("base", "edits", "share from memory", "file edits", "file size"),
+        ("size", "age", "turns", "found", "edited", "distance to an edit", "names", "lately said",
+         "just used"),
+    ),
+}  # fmt: skip
+WEIGHTS: dict[str, dict[str, float]] = json.loads(
+    (files("carryon.fold") / "ranking.json").read_bytes()
 )
-_SHAPES = re.compile(
-    r"([\d.-]+$)|([0-9a-f-]{7,}$)|(.*\.[a-z]{1,4}$)|(.*\.)|(.*-)|([A-Z_\d]+$)|(.*_)|([A-Z])|()"
-)
+_FILE_NAME = re.compile(r".*[a-z]\.[a-z]{1,4}")
+_NUMBER = re.compile(r"[\d.-]+|[0-9a-f-]{7,}")
 
-Features = tuple[int, ...]
-
-
-def _since(step: int, now: int) -> int:
-    return (now - step).bit_length() if step else NEVER
+Features = tuple[float, ...]
+Group = tuple[Features, Iterable[Features]]
 
 
-@lru_cache(maxsize=20_000)
-def _shape(text: str) -> tuple[int, int]:
-    shape = _SHAPES.match(text)
-    return (shape.lastindex or 0) if shape else 0, (len(text) ** 2 // 32).bit_length()
+class _Ages(dict[int, float]):
+    """The logarithm of each step's age. Step 0 is never."""
+
+    def __init__(self, now: int) -> None:
+        self._now = now
+
+    def __missing__(self, step: int) -> float:
+        age = self[step] = log1p(min(self._now - step, NEVER) if step else NEVER)
+        return age
 
 
-def name_features(
-    pool: Pool, now: int, shown: Container[str] = ()
-) -> Iterator[tuple[str, Features]]:
-    habit = int(pool.far_names.at(now)).bit_length()
-    edited = {f"file:{path}": _since(copy.edited, now) for path, copy in pool.copies.items()}
-    for text, name in pool.names.items():
-        if text not in shown:
-            home, (shape, length) = name.home, _shape(text)
-            yield text, (
-                (now - home.step).bit_length(), _since(name.used, now), name.uses.bit_length(),
-                name.sightings.bit_length(), _since(name.said, now), home.origin, shape,
-                edited.get((name.definition or home).key, 0), name.definition is not None,
-                length, habit,
+@lru_cache(maxsize=10_000)
+def _shape(text: str) -> Features:
+    return bool(_FILE_NAME.fullmatch(text)), bool(_NUMBER.fullmatch(text))
+
+
+def name_features(pool: Pool, now: int, texts: Iterable[str]) -> Group:
+    def own() -> Iterator[Features]:
+        age, names = _Ages(now), pool.names
+        for text in texts:
+            name = names[text]
+            uses = (1, log1p(name.heat), log1p(name.far)) if name.used else (0, 0, 0)
+            yield (age[name.seen], age[name.used], age[name.said]) + uses + _shape(text)  # noqa: RUF005 (faster)
+
+    # The more names have just gone by, the less each one is likely to matter.
+    crowd = sum(now - name.seen < LATELY for name in pool.names.values())
+    return (1, log1p(crowd)), own()
+
+
+def stretch_features(pool: Pool, now: int) -> Iterator[tuple[str, Group]]:
+    """For each file, the features of its stretches, in their order."""
+    said, used = pool.in_prose.after(now - LATELY), pool.in_calls.after(now - JUST)
+    age, turns = _Ages(now), list(pool.turns)
+
+    def own(copy: Copy) -> Iterator[Features]:
+        for s in copy.stretches():
+            yield (
+                log(s.tokens + 2), age[s.step], log1p(len(turns) - bisect(turns, s.step)),
+                s.origin == copies.FOUND, s.origin == copies.EDITED, log1p(min(s.distance, NEVER)),
+                log1p(len(s.names)), log1p(len(said & s.names)), not used.isdisjoint(s.names),
             )  # fmt: skip
 
-
-def stretch_features(pool: Pool, now: int) -> Iterator[tuple[str, Stretch, Features]]:
-    in_mind, habit = pool.in_mind(now), int(pool.far_edits.at(now) * 2).bit_length()
+    from_memory = (pool.far_edits.usually(now) + 0.2) / (pool.edits.usually(now) + 2)
+    agent = 1, log1p(pool.edits.lately(now)), from_memory
     for path, copy in pool.copies.items():
-        size, age = (len(copy.lines) // 8).bit_length(), _since(copy.touched, now)
-        whole = _since(copy.edited, now), copy.edits.bit_length(), size, age, habit
-        for stretch in copy.stretches():
-            yield path, stretch, (
-                stretch.origin, (now - stretch.step).bit_length(),
-                NEVER if stretch.distance is None else stretch.distance.bit_length(),
-                stretch.place, (stretch.size // 16).bit_length(),
-                len(in_mind & stretch.names).bit_length(), *whole,
-            )  # fmt: skip
+        yield path, ((*agent, log1p(copy.edits.usually(now)), log1p(len(copy.lines))), own(copy))
 
 
-# Each row is padded, so that a level past the last that was fitted weighs the same as that one.
 _ROWS = {
-    model: [[*row[:-1], *row[-2:-1] * 64, row[-1]] for row in weights.values()]
-    for model, weights in WEIGHTS.items()
+    model: [[WEIGHTS[model].get(feature, 0.0) for feature in part] for part in parts]
+    for model, parts in FEATURES.items()
 }
 
 
-def chance(model: str, features: Features) -> float:
-    return 1 / (1 + math.exp(-sum(map(getitem, _ROWS[model], features))))
+def chances(model: str, group: Group) -> list[float]:
+    (first, second), (shared, items) = _ROWS[model], group
+    base = sum(map(mul, first, shared))
+    return [1 / (1 + exp(-sum(map(mul, second, own), base))) for own in items]

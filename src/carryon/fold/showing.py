@@ -1,6 +1,7 @@
 """Which carriers a checkpoint shows, and at what length. Cold ones shrink to a line, then a count."""
 
 from collections import Counter
+from itertools import dropwhile, takewhile
 
 from carryon.core.records import (
     Command,
@@ -8,15 +9,17 @@ from carryon.core.records import (
     Finding,
     Insight,
     Lookup,
+    Proposal,
+    R,
     Setup,
     State,
     Words,
     Work,
     is_carrier,
 )
-from carryon.core.text import names_in
+from carryon.core.text import counted, names_in
 from carryon.fold.excerpts import Check
-from carryon.fold.layout import CHARACTERS, PASTE, R, latest, show_in_order
+from carryon.fold.layout import CHARACTERS, PASTE, latest, show_in_order
 from carryon.fold.paths import Paths
 from carryon.fold.pool import Pool
 from carryon.fold.sheet import Sheet, section_of, tokens_of
@@ -25,16 +28,14 @@ from carryon.fold.sheet import Sheet, section_of, tokens_of
 NOTED = 0.2
 CONCLUSIONS, REMARKS, CHANGED_FILES, COMMANDS, LOOKUPS = 0.1, 0.04, 0.04, 0.06, 0.05
 CAUTIONS, WARNINGS, FAILURES, BRIEFS = 0.04, 0.02, 0.025, 0.05
+MOST_RANKED = 300  # records of one kind
 BRIEF_LINES = 6  # of such a file, if it is too long to quote whole
 _LOOKUP_BONUS = {"report": 100, "search": -50}  # steps of age
 
 
 def noted(sheet: Sheet, room: float) -> None:
-    records = [
-        r
-        for r in sheet.describer.records.values()
-        if isinstance(r, Insight | Work | Setup) and not r.closed
-    ]
+    told: list[Proposal] = [*latest(sheet, Insight), *latest(sheet, Work), *latest(sheet, Setup)]
+    records = [record for record in told if not record.closed]
     ranked = sorted(records, key=lambda r: (r.topic not in ("approval", "decision"), -r.step))
     show_in_order(sheet, ranked, room, lambda at: 1_200)
 
@@ -43,12 +44,15 @@ def carriers(sheet: Sheet, room: float, kept: int, told: set[int]) -> None:
     """`told` holds the steps whose prose the checkpoint already has."""
 
     def folded(kind: type[R]) -> list[R]:
-        return [record for record in latest(sheet, kind) if record.step < kept]
+        return list(dropwhile(lambda record: record.step >= kept, latest(sheet, kind)))
 
-    for finding in folded(Finding):  # its text stands elsewhere, but not its source or its status
+    # Old remarks never win room, so only conclusions and cautions are ranked however old they are.
+    findings = folded(Finding)
+    findings[MOST_RANKED:] = [f for f in findings[MOST_RANKED:] if f.closing or f.caution]
+    for finding in findings:  # its text stands elsewhere, but not its source or its status
         if finding.step in told and (finding.quote or sheet.describer.stale_paths(finding)):
             sheet.show(finding, 80, sheet.room)
-    _findings(sheet, [finding for finding in folded(Finding) if finding.step not in told], room)
+    _findings(sheet, [finding for finding in findings if finding.step not in told], room)
     files = sorted((f for f in latest(sheet, File) if f.change), key=lambda file: -file.changed_at)
     show_in_order(sheet, files, room * CHANGED_FILES, lambda at: 120 if at < 4 else 0)
     commands = [c for c in folded(Command) if not c.looks or c.outcome == "refused"]
@@ -59,7 +63,7 @@ def carriers(sheet: Sheet, room: float, kept: int, told: set[int]) -> None:
         room * FAILURES,
         lambda at: 240,
     )
-    commands = _varied(sorted(commands, key=_command_rank))
+    commands = _varied(sorted(commands[:MOST_RANKED], key=_command_rank))
 
     def command_length(at: int) -> int:
         troubled = commands[at].outcome in ("failed", "unfinished") or commands[at].failure
@@ -152,13 +156,15 @@ def _command_rank(command: Command) -> float:
 
 
 def hidden(sheet: Sheet, kept: int, told: set[int]) -> str:
+    """How many carriers of each kind the checkpoint leaves out."""
     counts: Counter[str] = Counter()
     for records in filter(None, sheet.by_kind.values()):
         if is_carrier(first := records[0]) and not isinstance(first, State):
-            elsewhere = told if isinstance(first, Finding) else ()
-            steps = [record.steps[-1] for record in records if record.key not in sheet.shown]
-            left = [step for step in steps if step < kept and step not in elsewhere]
-            counts += Counter({section_of(first).replace("told", "note"): len(left)})
-    return ", ".join(
-        f"{count} older {kind}{'s' * (count > 1)}" for kind, count in sorted(counts.items())
-    )
+            in_view = {record.key for record in takewhile(lambda r: r.step >= kept, records)}
+            in_view |= {k for k in sheet.shown if type(sheet.describer.records[k]) is type(first)}
+            if isinstance(first, Finding):
+                in_view |= {record.key for record in records if record.steps[-1] in told}
+            counts += Counter(
+                {section_of(first).replace("told", "note"): len(records) - len(in_view)}
+            )
+    return ", ".join(counted(count, f"older {kind}") for kind, count in sorted(counts.items()))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import structs
 
@@ -15,11 +15,13 @@ from carryon.core.records import (
     Lookup,
     Note,
     Plan,
+    R,
     Record,
     State,
     Task,
     Tasks,
     Words,
+    of_kind,
 )
 from carryon.core.steps import Step
 from carryon.core.text import clip, is_scratch, one_line, strings_in
@@ -40,7 +42,6 @@ from carryon.fold.paths import Paths, folder_in, is_absolute
 from carryon.fold.pool import Pool
 from carryon.fold.tools import Tools
 
-R = TypeVar("R", bound=Record)
 WORKING_FOLDER = "Working folder "
 LONGEST_COMMAND = 600  # characters; a longer one is a script, and is described, not repeated
 _CHECK = re.compile(
@@ -84,12 +85,12 @@ class Tracker:
         self.evidence: list[
             tuple[int, str, str, str]
         ] = []  # step, source, output, the call's input
-        files = [record for record in records.values() if isinstance(record, File)]
+        files = of_kind(records, File)
         self.paths = Paths(workspace, (file.path for file in files))
         self._changed = {
             f.path: f.changed_at for f in sorted(files, key=lambda f: f.changed_at) if f.change
         }
-        self._open = [r.key for r in records.values() if isinstance(r, Words) and not r.answered]
+        self._open = [words.key for words in of_kind(records, Words) if not words.answered]
         self._tools, self.pool = tools, pool
         self._prompt = (0, "")  # the agent's last prose since the user last spoke
 
@@ -119,6 +120,8 @@ class Tracker:
             self._prompt = 0, ""
 
     def track(self, step: Step) -> None:
+        if step.typed:
+            self.pool.turns.append(step.number)
         if step.prose.strip():
             self._prompt = step.number, step.prose.strip()
             if not step.calls:

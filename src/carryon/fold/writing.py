@@ -5,7 +5,7 @@ import time
 from carryon.core import checkpoint, policy
 from carryon.core.checkpoint import Frame
 from carryon.core.describe import Describer
-from carryon.core.records import File, Words
+from carryon.core.records import File, Words, of_kind
 from carryon.core.steps import passages
 from carryon.core.text import names_in, one_line
 from carryon.fold import excerpts, grounder, layout, showing
@@ -20,8 +20,8 @@ HANDOFF_EXCERPTS = 0.2  # of the records' room: a new reader opens the files any
 
 
 def _blank_sheet(job: Job, tracker: Tracker, kept: int, room: int) -> Sheet:
-    files = [record.path for record in tracker.records.values() if isinstance(record, File)]
-    folder = job.workspace or common_folder(files[-200:], tracker.working_folder)
+    files = [file.path for file in of_kind(tracker.records, File)[-200:]]
+    folder = job.workspace or common_folder(files, tracker.working_folder)
     sheet = Sheet(Describer(tracker.records, job.lineage.ledger, folder), room - FRAME)
     sheet.names |= names_in(folder)
     for step in (*job.steps[: job.head], *job.steps[kept - 1 :]):

@@ -38,7 +38,7 @@ class Conversation(Struct, frozen=True):
     tip: str  # the newest step of the branch that was last served
 
 
-class Link(Struct, frozen=True):
+class Link(Struct, frozen=True, gc=False):
     """A step's place in its conversation."""
 
     hash: str
