@@ -161,6 +161,8 @@ def test_show_leaves_unverified_what_only_the_callers_function_can_check(tmp_pat
     shown = carryon("show", id, "--store", store)
     assert "unverified" in shown
     assert "stale" not in shown
+    if has_workspace:
+        assert "hero.svg stale" not in carryon("handoff", "-c", id, "--store", store)
 
 
 def test_pin_and_approve_reach_a_running_conversation(stored):

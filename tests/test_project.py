@@ -92,7 +92,7 @@ def test_no_text_file_is_left_to_the_systems_encoding():
                 name, call = ast.unparse(node.func).rpartition(".")[2], ast.unparse(node)
                 if name in OPENERS and not re.search(r"utf-8|encoding=|'[rwax]\+?b'|flags", call):
                     unnamed.append(f"{path.relative_to(PACKAGE)}: {call}")
-    assert [call for call in unnamed if "ranking.json" not in call] == []  # which is ASCII
+    assert unnamed == []
 
 
 def test_a_store_of_format_1_opens_whole(tmp_path):

@@ -22,7 +22,7 @@ from carryon.recall import Recalled
 from carryon.session import Session
 from carryon.sessions import Sessions
 from carryon.store.store import Store, Usage
-from carryon.wire.history import identify
+from carryon.wire.refusals import Refusal
 from carryon.wire.request import Request
 from carryon.wire.view import assemble
 
@@ -171,6 +171,13 @@ class Context:
         if served.conversation:
             self._sessions.get(served.conversation, served.caller).journal.view_lost = True
 
+    def refused(self, served: Served, refusal: Refusal) -> None:
+        """`overflowed` or `unbound`, whichever a provider's error calls for."""
+        if refusal.too_long:
+            self.overflowed(served, refusal.window)
+        else:
+            self.unbound(served)
+
     async def aview(
         self, messages: Any, *, fold: bool = False, preview: bool = False, caller: str = ""
     ) -> Any:
@@ -187,7 +194,7 @@ class Context:
         return made
 
     def _session(self, request: Request, caller: str) -> Session:
-        return self._sessions.get(identify(request.messages, self._sessions.root(caller)), caller)
+        return self._sessions.of(request.messages, caller)
 
     def _announce(self, event: Folded) -> None:
         log.info(
@@ -244,7 +251,9 @@ class Context:
         try:
             return recall.answer(self._store, arguments, caller)
         except CarryOnError as error:
-            return Recalled(f"Recall failed: {error}")
+            reason = Recalled(f"Recall failed: {error}")
+            reason.failed = True
+            return reason
 
     def pin(self, text: str, *, conversation: Which = None, caller: str = "") -> None:
         """Keep these words in every view from the next one on."""

@@ -1,6 +1,5 @@
 """What the store holds of one conversation: its carriers as they stand today, and its folds."""
 
-import re
 import time
 from contextlib import closing
 from pathlib import Path
@@ -9,15 +8,14 @@ from msgspec import Struct, structs
 
 from carryon.core import checkpoint, notices
 from carryon.core.describe import Describer
-from carryon.core.entries import MISSING, Fold, Look, Sighting
+from carryon.core.entries import Fold, Look, Sighting
 from carryon.core.lineage import Lineage
 from carryon.core.records import Command, File, Finding, Lookup, Proposal, Record, State, is_carrier
+from carryon.fold import watch
 from carryon.fold.folder import Folder
 from carryon.fold.objects import Objects
 from carryon.store.journal import Journal
 from carryon.store.store import Conversation, Store, Usage
-
-_FOLDERS_VERSION = re.compile(r"[0-9a-f]{16}")
 
 
 class Carrier(Struct, frozen=True):
@@ -75,16 +73,12 @@ def _subject(record: Record) -> str:
 
 
 def _check_today(lineage: Lineage, workspace: str, steps: int) -> None:
-    """What a caller's own function gave a version to can't be checked from here: it is unverified."""
-    ledger, now = lineage.ledger, time.time()
+    now, known = time.time(), lineage.ledger.current
     folder = Folder(Path(workspace)) if workspace and Path(workspace).is_dir() else None
-    objects, changed = Objects(folder, None), []
-    for path in dict.fromkeys((*ledger.current, *lineage.approvals)):
-        earlier = (sighting.version for sighting in ledger.sightings.get(path, ()))
-        ours = all(v in (None, MISSING) or _FOLDERS_VERSION.fullmatch(str(v)) for v in earlier)
-        version = objects.version(path) if ours else None
-        if version != ledger.current.get(path):
-            changed.append(Sighting(path, version, steps + 1, now, "other"))
+    versions = watch.versions_now(lineage, Objects(folder, None))
+    changed = (
+        Sighting(p, v, steps + 1, now, "other") for p, v in versions.items() if v != known.get(p)
+    )
     lineage.add(steps, Look(at=now, sightings=tuple(changed)))
 
 

@@ -38,6 +38,7 @@ class Recalled(str):
 
     images: tuple[Media, ...] = ()
     pages: int = 1
+    failed: bool = False  # the call was wrong, and the text says why
 
 
 def recall_tool(format: Literal["anthropic", "chat", "responses"], name: str = "recall") -> Json:
@@ -96,7 +97,8 @@ def _step(step: steps.Step, page: int) -> Recalled:
 
 
 def _snippets(step: steps.Step, query: str) -> list[str]:
-    pieces = [*query.lower().split(), *search.words(query).lower().split()]
+    query = query[: search.LONGEST_QUERY].lower()
+    pieces = [*query.split(), *search.words(query).split()]
     scored = []
     for voice, text in steps.passages(step):
         low = text.lower()

@@ -4,9 +4,9 @@ import logging
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from operator import add
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from msgspec import structs
 
@@ -14,6 +14,7 @@ from carryon.core.messages import digest
 from carryon.errors import ConversationError, StoreError
 from carryon.session import Session
 from carryon.store.store import Store, Usage
+from carryon.wire.history import identify
 
 T = TypeVar("T")
 MOST_BYTES = 400_000_000  # beyond it, idle sessions are dropped, and rebuilt if they go on
@@ -55,6 +56,13 @@ class Sessions:
                 self._sessions.move_to_end(id)
             return held[key]
 
+    def of(self, messages: Sequence[Any], caller: str) -> Session:
+        """The session of a history. One that opens like a recent one needn't be read to tell."""
+        for id in tuple(self.served.get(caller, {}).values()):
+            if (session := self._sessions.get(id)) and session.history.opens(messages):
+                return self.get(id, caller)
+        return self.get(identify(messages, self.root(caller)), caller)
+
     def note(self, session: Session, caller: str) -> None:
         """Remember that a conversation was served, and keep memory bounded."""
         openings = session.journal.entries
@@ -83,11 +91,12 @@ class Sessions:
         try:
             return action(self.store)
         except StoreError as error:
-            if not self.failure:
+            with self._lock:
+                is_new, self.failure = not self.failure, str(error)
+            if is_new:
                 log.warning(
                     "%s. Going on from memory; steps will be archived when it is back.", error
                 )
-            self.failure = str(error)
             if time.monotonic() - started > 0.5:
                 self._retry_at = time.monotonic() + PAUSE
             return otherwise
@@ -132,8 +141,9 @@ class Sessions:
 
     def push(self, session: Session) -> bool:
         """False if another commit came first. A store that is down doesn't count as that."""
+        revision = session.journal.conversation.revision
         won = self._try(session.journal.push, None) if session.id else None
-        if won and self.failure:
+        if won and self.failure and session.journal.conversation.revision > revision:
             self.failure = ""
             log.info("The store is back.")
         return won is not False

@@ -14,6 +14,7 @@ import typer
 from carryon import settings
 from carryon.cli.options import AsJson, ConversationId, Html, StorePath, Withdraw
 from carryon.cli.printing import complain, moment, say, say_json, say_table
+from carryon.core.text import counted
 from carryon.errors import CarryOnError, ConversationError, StoreError, needing
 from carryon.measure.report import tables
 
@@ -241,7 +242,7 @@ def forget(
     if as_json:
         say_json({"removed": chosen})
     else:
-        say(f"Removed {tables.counted(len(chosen), 'conversation')}.")
+        say(f"Removed {counted(len(chosen), 'conversation')}.")
         if chosen:
             _say_conversations(chosen)
 

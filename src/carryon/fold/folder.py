@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import stat
 import threading
 import time
@@ -23,6 +24,9 @@ TICK_NS = 20_000_000  # change times are this coarse
 _SKIPPED = {"node_modules", "__pycache__", "venv", "site-packages"}
 _SAFELY = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
 HAS_CHANGE_TIME = os.name != "nt"  # Windows gives the creation time in its place
+
+
+is_hash = re.compile("[0-9a-f]{16}").fullmatch
 
 
 class Listing(NamedTuple):

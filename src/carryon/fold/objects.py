@@ -6,7 +6,7 @@ from collections.abc import Callable
 from itertools import islice
 
 from carryon.core.entries import MISSING, Version
-from carryon.fold.folder import HAS_CHANGE_TIME, Folder
+from carryon.fold.folder import HAS_CHANGE_TIME, Folder, is_hash
 
 Versions = Callable[[str], str | None]
 MOST_MENTIONS = 100  # in one text
@@ -46,6 +46,10 @@ class Objects:
         if version is None and self.folder and _is_local(path):
             return self.folder.version(path, always_hash=approved and not HAS_CHANGE_TIME)
         return None if version is None else str(version)
+
+    def can_compare(self, version: Version) -> bool:
+        """What another program's own function gave can't be compared with a file's hash."""
+        return bool(self._versions or version in (None, MISSING) or is_hash(str(version)))
 
     def text(self, path: str) -> str | None:
         """A file's present text, where the folder is what gives its version."""

@@ -28,6 +28,16 @@ def said_at(step: Step, tools: Tools) -> str:
     return " ".join([*(a.text or a.via for a in _answers(step, tools)), step.typed]).strip()
 
 
+def versions_now(lineage: Lineage, objects: Objects) -> dict[str, Version]:
+    """The present version of each object that is watched."""
+    versions = {}
+    for path in (*lineage.ledger.current, *lineage.approvals):
+        earlier = lineage.ledger.sightings.get(path)
+        checkable = not earlier or objects.can_compare(earlier[0].version)
+        versions[path] = objects.version(path, path in lineage.approvals) if checkable else None
+    return versions
+
+
 class _Looking:
     """One look. `versions` gathers what is found."""
 
@@ -36,10 +46,7 @@ class _Looking:
     ) -> None:
         self.steps, self.ledger, self.objects, self.tools = steps, lineage.ledger, objects, tools
         self.paths = Paths(objects.workspace, () if objects.workspace else self.ledger.current)
-        self.versions: dict[str, Version] = {
-            path: objects.version(path, path in lineage.approvals)
-            for path in (*self.ledger.current, *lineage.approvals)
-        }
+        self.versions = versions_now(lineage, objects)
         self.touched: dict[str, None] = {}
         self.written: set[str] = set()
         self.made: set[str] = set()

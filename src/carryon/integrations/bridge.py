@@ -13,8 +13,8 @@ from carryon import wire
 from carryon.context import Context, Served
 from carryon.core.messages import Json, Media, Text
 from carryon.core.policy import USABLE
-from carryon.proxy.replies import Reader
 from carryon.recall import Recalled
+from carryon.wire import refusals
 
 RECALL = "recall"
 
@@ -77,17 +77,11 @@ def learn(context: Context, served: Served, error: Exception) -> bool:
     """Take in a failed call's error. True if a fold may cure it, so that a retry is worth making."""
     # Only a provider's error has a status. Another might merely quote words about a window.
     status = getattr(error, "status_code", None) or getattr(error, "code", 0)
-    if status not in (400, 413, 422) or not served.conversation:
+    if status not in refusals.STATUSES or not served.conversation:
         return False
-    reader = Reader(status, {})
-    reader.feed(str(error).encode(errors="replace"))
-    reader.finish()
-    if not (refusal := reader.refusal):
+    if not (refusal := refusals.refusal_in(str(error), status)):
         return False
-    if refusal.too_long:
-        context.overflowed(served, refusal.window)
-    else:
-        context.unbound(served)
+    context.refused(served, refusal)
     return True
 
 

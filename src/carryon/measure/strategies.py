@@ -42,7 +42,7 @@ def _carryon(**options: Any) -> Strategy:
     options = {"workspace": "", "store": ":memory:", **options}
     context = Context(on_fold=lambda fold: strategy.folds.append(fold.text), **options)
     strategy.context, strategy.close = context, context.close
-    strategy.model = context.settings.model.partition(":")[2]
+    strategy.model = context.settings.model.split(":", 1)[-1]
     return strategy
 
 

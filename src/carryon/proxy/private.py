@@ -10,6 +10,7 @@ from typing import Any
 
 from carryon import settings
 from carryon.context import Context
+from carryon.core.text import counted
 from carryon.proxy import child, clients
 from carryon.proxy.access import Access
 from carryon.proxy.clients.launch import Launch
@@ -20,18 +21,14 @@ from carryon.proxy.server import Proxy, bind
 HOST = "127.0.0.1"
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def summary(metrics: Metrics, program: str, shadow: bool) -> str:
     calls, folds = metrics.total("views"), metrics.total("folds")
     if not calls:
         if requests := metrics.total("responses") + metrics.total("unreachable"):
-            return f"{program} made {_count(requests, 'request')}, but no model answered a history"
+            return f"{program} made {counted(requests, 'request')}, but no model answered a history"
         return f"{program} never used the proxy"
     full, view = (metrics.total("estimated_tokens", of=of) for of in ("full", "view"))
-    counts = f"{_count(calls, 'call')}, {_count(folds, 'fold')}"
+    counts = f"{counted(calls, 'call')}, {counted(folds, 'fold')}"
     if view >= full:
         return f"{counts}: about {view:,} input tokens, nothing saved"
     verb = "would have saved" if shadow else "saved"

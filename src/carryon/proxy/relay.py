@@ -13,8 +13,8 @@ from carryon.proxy.metrics import Metrics
 from carryon.proxy.replies import Reader
 from carryon.proxy.upstream import Upstream, end_to_end
 from carryon.proxy.views import Call, Views
+from carryon.wire import refusals
 
-REFUSALS = (400, 413, 422)  # the statuses of errors that a fold may cure
 NOTE = "CarryOn-Note"
 
 log = logging.getLogger("carryon")
@@ -87,7 +87,7 @@ class Relay:
 
     async def _call(self, call: Call, may_retry: bool = True) -> web.StreamResponse:
         async with await self._send(call.data) as reply:
-            if reply.status not in REFUSALS:
+            if reply.status not in refusals.STATUSES:
                 return await self._stream(reply, call if reply.ok else None)
             data = await reply.read()
         reader = Reader(reply.status, reply.headers)

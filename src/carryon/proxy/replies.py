@@ -8,20 +8,10 @@ import msgspec
 from msgspec import Struct
 
 from carryon.proxy import body
+from carryon.wire.refusals import Refusal, refusal_in
 
 MOST_BYTES = 32 * 2**20  # of one event or plain response; a larger one isn't read
 
-_TOO_LONG = re.compile(
-    r"prompt is too long|input is too long|request_too_large|context[ _](length|window|size|limit)"
-    r"|maximum prompt length|exceeds the maximum number of tokens",
-    re.I,
-)
-_WINDOW = re.compile(
-    r"> (\d{1,9}) maximum|(?:context limit: \d+ \+ \d+ > |maximum (?:context|prompt) length (?:is|of) "
-    r"|context size \(|tokens allowed \(|limit of )(\d{4,9})",
-    re.I,
-)
-_SIGNATURE = re.compile(r"bound to a different conversation|invalid `?signature`? in", re.I)
 _TELLING = re.compile(rb'"(?:usage|error)"\s*:\s*[{"]|"type"\s*:\s*"error"')
 
 
@@ -29,22 +19,6 @@ class Usage(Struct, frozen=True):
     prompt: int = 0
     cached: int = 0
     output: int = 0
-
-
-class Refusal(Struct, frozen=True):
-    """An error that a fold can cure."""
-
-    too_long: bool  # otherwise, signed thinking doesn't match the view
-    window: int | None = None
-
-
-def _refusal(text: str) -> Refusal | None:
-    if _SIGNATURE.search(text):
-        return Refusal(too_long=False)
-    if not _TOO_LONG.search(text):
-        return None
-    named = _WINDOW.search(re.sub(r"(?<=\d),(?=\d{3})", "", text))
-    return Refusal(True, int(next(filter(None, named.groups()))) if named else None)
 
 
 def _count(holder: Any, *path: str) -> int:
@@ -72,8 +46,8 @@ class Reader:
 
     def __init__(self, status: int, headers: Mapping[str, str]) -> None:
         self.usage = Usage()
-        self.refusal = Refusal(too_long=True) if status == 413 else None
-        self._failed = status >= 400
+        self.refusal: Refusal | None = None
+        self._status, self._failed = status, status >= 400
         self._is_stream = "event-stream" in headers.get("Content-Type", "event-stream")
         encoding = headers.get("Content-Encoding", "").lower()
         self._decompressor = body.DECOMPRESSORS.get(encoding, lambda: None)()
@@ -100,7 +74,7 @@ class Reader:
     def finish(self) -> None:
         data, self._unread = self._unread or bytearray(), None
         if self._failed:
-            self.refusal = _refusal(data.decode(errors="replace")) or self.refusal
+            self.refusal = refusal_in(data.decode(errors="replace"), self._status)
         else:
             self._read(data.removeprefix(b"data:"))
 
@@ -112,7 +86,7 @@ class Reader:
             inner = event.get("response") or event.get("message")
             reply = inner if isinstance(inner, dict) else event
             if error := event if event.get("type") == "error" else reply.get("error"):
-                self.refusal = _refusal(str(error))
+                self.refusal = refusal_in(str(error), self._status)
             if reported := reply.get("usage"):
                 now = _usage(reported)
                 # A stream's last event adds what server tools read, so the first size stands.

@@ -40,9 +40,8 @@ class Message(Struct):
 def result(recalled: Recalled) -> Json:
     pictures = (item for item in recalled.images if item.kind == "image" and item.mime)
     images = [{"type": "image", "data": item.data, "mimeType": item.mime} for item in pictures]
-    return {
-        "content": [{"type": "text", "text": recalled.encode(errors="replace").decode()}, *images]
-    }
+    text = {"type": "text", "text": recalled.encode(errors="replace").decode()}
+    return {"content": [text, *images], "isError": recalled.failed}
 
 
 def respond(message: Message, answer: Callable[[Mapping[str, Any]], Recalled]) -> Json:

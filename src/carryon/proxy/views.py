@@ -14,7 +14,8 @@ from carryon.core.messages import Json
 from carryon.errors import HistoryError
 from carryon.proxy import body
 from carryon.proxy.metrics import Metrics
-from carryon.proxy.replies import Refusal, Usage
+from carryon.proxy.replies import Usage
+from carryon.wire.refusals import Refusal
 
 T = TypeVar("T")
 WORKERS = 16  # as many as the store has connections
@@ -87,17 +88,11 @@ class Views:
 
         return await self._start(work)
 
-    def _learn(self, call: Call, refusal: Refusal) -> None:
-        if refusal.too_long:
-            self._context.overflowed(call.served, window=refusal.window)
-        else:
-            self._context.unbound(call.served)
-
     async def retry(self, call: Call, refusal: Refusal) -> Call | None:
         """The call after a harder fold, if that changed it."""
 
         def work() -> Call | None:
-            self._learn(call, refusal)
+            self._context.refused(call.served, refusal)
             again = self._serve(call.request, call.caller)
             return again if again.data != call.data else None
 
@@ -105,7 +100,7 @@ class Views:
 
     async def fold_next(self, call: Call, refusal: Refusal) -> None:
         if not self._shadow:
-            await self._start(lambda: self._learn(call, refusal))
+            await self._start(lambda: self._context.refused(call.served, refusal))
 
     def answered(self, call: Call, usage: Usage) -> None:
         """It doesn't wait, since the client may have hung up on seeing the last event."""

@@ -10,6 +10,7 @@ import string
 import sqlalchemy as sa
 
 MOST_HITS = 2_000
+LONGEST_QUERY = 2_000  # characters; the rest of one is ignored
 _UNSPACED = "\u0e00-\u0eff\u1100-\u11ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
 _PIECE = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _IS_UNSPACED = re.compile(rf"[{_UNSPACED}]")
@@ -50,7 +51,11 @@ def _loosened(phrase: list[str]) -> list[list[str]]:
 
 def search(connection: sa.Connection, conversation: str, query: str, loose: bool) -> list[str]:
     """Hashes of the steps that hold all the words or, if `loose`, any of them. The best first."""
-    phrases = [pieces for word in query.split()[:32] if (pieces := words(word).split()[:64])]
+    phrases = [
+        pieces
+        for word in query[:LONGEST_QUERY].split()[:32]
+        if (pieces := words(word).split()[:64])
+    ]
     if loose:
         phrases = [pair for phrase in phrases for pair in _loosened(phrase)]
     if not phrases:

@@ -66,6 +66,7 @@ class History:
         self.tokens = self.media_bytes = 0  # of all the steps
         self.markers: dict[int, Json] = {}  # cache breakpoints, by message
         self._twins: list[Any] = []  # equal to what the caller passed, in the caller's own types
+        self._opening: list[Any] = []  # the twins that `identify` would read
 
     def update(self, given: Sequence[Any]) -> None:
         """Follow the caller's history. If a message can't be read, nothing changes."""
@@ -104,6 +105,13 @@ class History:
         for step in added:
             self._count(step, 1)
         self.steps += added
+        after = self.steps[self.head + 1 : self.head + 2]
+        self._opening = self._twins[: after[0].start + 1] if after else []
+
+    def opens(self, given: Sequence[Any]) -> bool:
+        """Whether a history starts as this one did, to past its first reply. It needs no lock."""
+        opening = self._opening
+        return bool(opening) and list(given[: len(opening)]) == opening
 
     def _count(self, step: Step, sign: int) -> None:
         self.tokens += sign * step.tokens

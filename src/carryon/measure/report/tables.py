@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from carryon.core.text import one_line
+from carryon.core.text import counted, one_line
 
 if TYPE_CHECKING:
     from carryon.measure.audit import Audit, Finding
@@ -37,10 +37,6 @@ class Table(NamedTuple):
 
 def label(strategy: str) -> str:
     return NAMES.get(strategy, strategy)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def cited(steps: Sequence[int]) -> str:
