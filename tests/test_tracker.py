@@ -7,7 +7,7 @@ import pytest
 from carryon import CarryOnError, Context
 from carryon.core.messages import ToolResult
 from carryon.core.steps import Call
-from carryon.core.text import line_with
+from carryon.core.text import line_at
 from carryon.core.tokens import estimate
 from carryon.fold.copies import READ, Copy
 from carryon.fold.effects import Answered, Changed, Ran, Saw
@@ -317,8 +317,9 @@ def test_a_file_is_named_only_by_its_whole_name(text, found):
     assert Paths("", ["src/a.py", "lib/a.py", ".env", "docs/Q3 plan.md"]).named_in(text) == found
 
 
-def test_a_long_line_is_cut_around_its_name_at_spaces():
+def test_a_long_line_is_cut_between_words():
     text = "first\n" + "before " * 40 + "retry_limit=7 " + "after " * 40 + "\nlast"
-    line = line_with(text, "retry_limit", 60)
-    assert line == "…before before before retry_limit=7 after after after…"
-    assert line_with(text, "last", 60) == "last"
+    line = line_at(text, text.index("retry"), 45)
+    assert line == "…before before before retry_limit=7 after after…"
+    assert line_at(text, len(text) - 1, 45) == "last"
+    assert len(line_at("x" * 9_000, 4_000, 45)) < 140

@@ -244,7 +244,9 @@ class Context:
             raise ConversationError("nothing is archived before the first reply")
         with session.lock:
             self._sessions.push(session)
-        return recall.recall(self._store, session.id, tip, what, page)
+            # A conversation that this process has not served is left in the store.
+            branch = session.journal.branch(tip) or self._store.branch(session.id, tip)
+        return recall.recall(self._store, session.id, branch, what, page)
 
     def answer_recall(self, arguments: Mapping[str, Any], *, caller: str = "") -> Recalled:
         """The result for an agent's call to the recall tool. A wrong call gets the reason."""
@@ -328,7 +330,7 @@ class Context:
             if session.steps and session.steps[-1].hash == tip:
                 messages = session.history.sources
             else:
-                archived = self._store.messages(session.id, self._store.branch(session.id, tip))
+                archived = self._store.messages(session.id, session.journal.branch(tip))
                 messages = [message for step in archived for message in step]
             return self._folding.handoff(session.copy(messages))
 

@@ -85,7 +85,7 @@ def _check_today(lineage: Lineage, workspace: str, steps: int) -> None:
 def overview(store: Store, conversation: Conversation, tip: str) -> Overview:
     journal, lineage, folds = Journal(structs.replace(conversation, revision=0)), Lineage(), []
     journal.pull(store)
-    branch = store.branch(conversation.id, tip)
+    branch = journal.branch(tip)
     for number, entry in journal.along(branch):
         lineage.add(number, entry)
         if isinstance(entry, Fold):

@@ -116,9 +116,10 @@ def _snippets(step: steps.Step, query: str) -> list[str]:
     ]
 
 
-def recall(store: Store, conversation: str, tip: str, what: int | str, page: int = 1) -> Recalled:
-    """A step, or the steps that match search words, from `tip` and the steps before it."""
-    branch = store.branch(conversation, tip)
+def recall(
+    store: Store, conversation: str, branch: Sequence[str], what: int | str, page: int = 1
+) -> Recalled:
+    """A step of a branch, or those of its steps that match search words."""
     if isinstance(what, str) and (cited := re.fullmatch(r"\s*#(\d{1,9})\s*", what)):
         what = int(cited[1])
     if isinstance(what, int):
@@ -155,4 +156,5 @@ def answer(store: Store, arguments: Mapping[str, Any], caller: str = "") -> Reca
     ):
         raise ConversationError("give the checkpoint's whole id, and a step number or a query")
     conversation, tip = locate(store, id, caller=caller)
-    return recall(store, conversation.id, tip, int(numbers[0]) or str(query), int(numbers[1]))
+    branch = store.branch(conversation.id, tip)
+    return recall(store, conversation.id, branch, int(numbers[0]) or str(query), int(numbers[1]))

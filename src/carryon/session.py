@@ -157,11 +157,9 @@ class Session:
 
     def _lineage_at(self, tip: str) -> Lineage:
         """The lineage of any step in the journal, with no need for the history."""
-        lineage, links = Lineage(), self.journal.links
-        chain = [tip] if self.id else [step.hash for step in reversed(self.steps)]
-        while chain[-1] in links and links[chain[-1]].parent:
-            chain.append(links[chain[-1]].parent)
-        for number, entry in self.journal.along(chain[::-1]):
+        lineage = Lineage()
+        branch = self.journal.branch(tip) if self.id else [step.hash for step in self.steps]
+        for number, entry in self.journal.along(branch):
             lineage.add(number, entry)
         return lineage
 

@@ -156,7 +156,8 @@ def recall(
     kept, words = _store(store), " ".join(what)
     found, tip = _select(kept, conversation)
     number = int(words) if re.fullmatch(r"\d{1,9}", words) and not search else None
-    recalled = recall(kept, found.id, tip, words if number is None else number, page)
+    branch = kept.branch(found.id, tip)
+    recalled = recall(kept, found.id, branch, words if number is None else number, page)
     if as_json:
         attached = [{"mime": image.mime, "data": image.data} for image in recalled.images]
         say_json({"text": str(recalled), "page": page, "pages": recalled.pages, "images": attached})

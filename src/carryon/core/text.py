@@ -81,17 +81,15 @@ def with_parts(names: Set[str]) -> set[str]:
     return {*names, *filter(_NOT_PROSE.search, parts)}
 
 
-def line_with(text: str, word: str, limit: int) -> str:
-    """The first line that holds a word or, of a longer one, about `limit` characters around it."""
-    at = text.index(word)
+def line_at(text: str, at: int, limit: int) -> str:
+    """The line that holds a position or, of one longer than `limit`, the whole words around it."""
     start, end = text.rfind("\n", 0, at) + 1, text.find("\n", at)
     line, at = text[start : end if end >= 0 else None].rstrip(), at - start
     if len(line) <= limit:
         return line
-    margin = max(limit - len(word), 0) // 2
-    first, last = max(at - margin, 0), at + len(word) + margin
-    first = line.find(" ", first, at) + 1 or first if first else 0
-    last = max(line.rfind(" ", at + len(word), last), 0) or last if last < len(line) else last
+    first, last = max(at - limit // 3, 0), at + limit // 2
+    first = line.rfind(" ", max(first - limit, 0), first) + 1 or max(first - limit, 0)
+    last = max(line.find(" ", last, last + limit), 0) or last + limit
     return f"{'…' * bool(first)}{line[first:last]}{'…' * (last < len(line))}"
 
 

@@ -11,7 +11,7 @@ from itertools import repeat
 from msgspec import Struct, structs
 
 from carryon.core.records import Command, File, Finding, Lookup
-from carryon.core.text import line_with, names_in, with_parts
+from carryon.core.text import line_at, names_in, with_parts
 from carryon.core.tokens import estimate
 from carryon.fold import ranking
 from carryon.fold.copies import LONGEST_NAMING
@@ -22,7 +22,7 @@ LINE_WORTH = 1.5  # of a name's: an edit that fails costs a read and a second tr
 LEAST_WORTH = 0.0001  # for each token; below it, an excerpt costs more than it is likely to save
 TUNED_BUDGET, THRIFT = 50_000, 1.1  # a larger budget says that tokens matter less
 MOST_WANTED = 600  # names that may get a line of their own
-WIDEST = 100  # characters of a line of output
+WIDEST = 120  # characters of a line of output
 SLACK = 0.7  # an excerpt is still taken at this share of the best worth: exact order is slow
 _LABEL = 4  # tokens for the line that says where an excerpt is from
 _TITLE = 20  # tokens of a record's first line, until they are counted
@@ -72,7 +72,8 @@ def _other_lines(pool: Pool, wanted: list[str]) -> Iterator[Excerpt]:
     done = set()
     for text in wanted:
         if home := pool.names[text].home:
-            line = home.text if home.origin == IN_TITLE else line_with(home.text, text, WIDEST)
+            at = home.text.index(text)
+            line = home.text if home.origin == IN_TITLE else line_at(home.text, at, WIDEST)
             if (home.key, line) in done:
                 continue
             done.add((home.key, line))
@@ -80,7 +81,7 @@ def _other_lines(pool: Pool, wanted: list[str]) -> Iterator[Excerpt]:
                 yield Excerpt(home.key, names_in(line), 0)
             else:
                 names, tokens = with_parts(names_in(line)), estimate(line) + _LABEL
-                yield Excerpt(home.key, names, tokens, home=structs.replace(home, text=line))
+                yield Excerpt(home.key, names, tokens, home=structs.replace(home, text=line, at=at))
 
 
 class _Choice:

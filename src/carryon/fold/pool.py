@@ -31,6 +31,7 @@ class Home(Struct, frozen=True, gc=False):
     text: str
     origin: int
     step: int
+    at: int = 0  # of one line, its place in the whole text
 
 
 class Name(Struct, gc=False):

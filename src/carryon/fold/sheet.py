@@ -93,7 +93,9 @@ class Sheet:
 
     def _other_excerpts(self, record: Record) -> list[str]:
         lines, last = [], None
-        for home in sorted(self._excerpts.get(record.key, ()), key=lambda h: (h.step, -h.origin)):
+        for home in sorted(
+            self._excerpts.get(record.key, ()), key=lambda h: (h.step, -h.origin, h.at)
+        ):
             if home.origin == IN_PROSE:
                 lines += prefixed("you> … ", defuse(home.text))
                 continue

@@ -53,6 +53,14 @@ class Journal:
         entries = self.entries.get(step, [])
         return entries[: self.links[child].bound] if entries and child in self.links else entries
 
+    def branch(self, tip: str) -> list[str]:
+        """The hashes of a step and of all before it, in order."""
+        hashes, links = [], self.links
+        while link := links.get(tip):
+            hashes.append(tip)
+            tip = link.parent
+        return hashes[::-1]
+
     def along(self, branch: Sequence[str]) -> Iterator[tuple[int, Entry]]:
         """The entries that a branch's last step follows, each with the number of its step."""
         for number, (step, child) in enumerate(zip_longest(branch, branch[1:]), 1):
