@@ -14,6 +14,7 @@ from posixpath import basename
 import numpy as np
 
 from carryon import logs
+from carryon.core.records import Records
 from carryon.core.steps import Step, passages
 from carryon.core.text import names_in, strings_in
 from carryon.fold import ranking
@@ -57,7 +58,7 @@ def needs(future: Sequence[Step], tools: Tools, known: Set[str]) -> Counter[str 
 def samples(path: Path) -> Iterator[tuple[str, Sample]]:
     history, pool, tools = History(""), Pool(), Tools()
     history.update(logs.read(path).messages)
-    tracker, due = Tracker({}, tools, pool, ""), FIRST
+    tracker, due = Tracker(Records(), tools, pool, ""), FIRST
     for step in history.steps[:-10]:
         tracker.track(step)
         if (due := due - step.tokens) > 0:

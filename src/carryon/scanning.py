@@ -113,10 +113,9 @@ class Scanner:
         after, room = len(steps) - 1, interval * REACH
         while after > progress.through and (room := room - steps[after].tokens) > 0:
             after -= 1
-        records = {
-            **session.lineage.records,
-            **{edit.key: edit for edit in self.scanned(session).edits},
-        }
+        records = session.lineage.records.copy()
+        for edit in self.scanned(session).edits:
+            records.put(edit)
         snapshot = scan.Scan(
             list(steps), after, records, progress.candidates, self._tools, self._workspace,
             self._preset.rules, partial(self._spent, session.id),

@@ -5,7 +5,6 @@ flattened into one line that CarryOn began. So none can pass for another voice o
 """
 
 import re
-from collections.abc import Mapping
 from functools import cached_property
 from itertools import islice
 
@@ -24,12 +23,12 @@ from carryon.core.records import (
     Plan,
     Proposal,
     Record,
+    Records,
     Setup,
     State,
     Tasks,
     Words,
     Work,
-    of_kind,
 )
 from carryon.core.text import clip, defuse, is_scratch, one_line, prefixed, quoted, typed
 
@@ -69,7 +68,7 @@ def ending(text: str, limit: int) -> str:
 
 
 class Describer:
-    def __init__(self, records: Mapping[str, Record], ledger: Ledger, folder: str) -> None:
+    def __init__(self, records: Records, ledger: Ledger, folder: str) -> None:
         self.records, self.ledger, self.folder = records, ledger, folder
 
     def path(self, path: str) -> str:
@@ -84,7 +83,7 @@ class Describer:
     @cached_property
     def _changes(self) -> list[tuple[int, str]]:
         """The objects that changed last, the latest first."""
-        last = {file.path: file.changed_at for file in of_kind(self.records, File)}
+        last = {file.path: file.changed_at for file in self.records.of_kind(File)}
         last |= {path: seen[-1].since for path, seen in self.ledger.sightings.items() if seen[1:]}
         latest = sorted(zip(last.values(), last, strict=True), reverse=True)
         return list(

@@ -2,14 +2,14 @@
 
 from carryon.core.entries import Approval, Entry, Fold, Look, Notice, Pin, Steering
 from carryon.core.ledger import Ledger
-from carryon.core.records import Record
+from carryon.core.records import Records
 from carryon.errors import ConversationError
 
 
 class Lineage:
     def __init__(self) -> None:
         self.fold: Fold | None = None
-        self.records: dict[str, Record] = {}  # the least lately edited first
+        self.records = Records()
         self.notices: list[tuple[int, Notice]] = []  # those in view, with their steps
         self.pins: dict[str, Pin] = {}
         self.approvals: dict[str, Approval] = {}
@@ -21,8 +21,7 @@ class Lineage:
             case Fold():
                 self.fold = entry
                 for record in entry.edits:
-                    self.records.pop(record.key, None)
-                    self.records[record.key] = record
+                    self.records.put(record)
                 # The checkpoint covers older notices. The newest stay, whatever room it had.
                 self.notices = [(at, notice) for at, notice in self.notices if at == step]
             case Look():

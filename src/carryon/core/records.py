@@ -4,8 +4,8 @@ A record's `key` says what it is about, so a later fold updates it in place unde
 version. Records are part of the store's format: a new field needs a default.
 """
 
-from collections.abc import Mapping
-from typing import ClassVar, Literal, TypeVar
+from collections import defaultdict
+from typing import Any, ClassVar, Literal, TypeVar
 
 from msgspec import Struct
 
@@ -164,8 +164,25 @@ Record = Proposal | File | Finding | Command | Lookup | State | Words | Tasks | 
 R = TypeVar("R", bound=Record)
 
 
-def of_kind(records: Mapping[str, Record], kind: type[R]) -> list[R]:
-    return [record for record in records.values() if type(record) is kind]
+class Records(dict[str, Record]):
+    """Records by key, the least lately edited first. Add to it only with `put`."""
+
+    def __init__(self) -> None:
+        self._kinds: dict[type, dict[str, Any]] = defaultdict(dict)
+
+    def put(self, record: Record) -> None:
+        if old := self.pop(record.key, None):
+            del self._kinds[type(old)][old.key]
+        self[record.key] = self._kinds[type(record)][record.key] = record
+
+    def of_kind(self, kind: type[R]) -> list[R]:
+        return list(self._kinds[kind].values())
+
+    def copy(self) -> "Records":
+        other = Records()
+        other.update(self)
+        other._kinds.update({kind: records.copy() for kind, records in self._kinds.items()})
+        return other
 
 
 def is_carrier(record: Record) -> bool:

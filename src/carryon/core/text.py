@@ -2,6 +2,7 @@
 
 import json
 import re
+import string
 from collections.abc import Iterator, Set
 from typing import Any
 
@@ -13,8 +14,10 @@ _ESCAPES = re.compile(
     r"(?:(?<=\x1b)(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)))?"
 )
 _OUR_TAGS = re.compile(r"<(?=/?(?:checkpoint|carryon))", re.IGNORECASE)
-_WORD = re.compile(r"\w[\w.-]{3,}\w", re.ASCII)
-_NOT_PROSE = re.compile(r"[_\d]|[a-z][A-Z]|\.[A-Za-z]")
+_IN_WORDS = (string.ascii_letters + string.digits + "_.-").encode()
+_SPACED = bytes(byte if byte in _IN_WORDS else ord(" ") for byte in range(256))
+# A word that is not prose to its end: it has a digit, an underscore, an inner capital or a dot.
+_NAME = re.compile(r" [.-]*+(?=[^ ]{5})((?:[A-Z-]++|[a-z]++(?![A-Z])|\.(?![A-Za-z]))*+[^ ]+)")
 
 
 def printable(text: str) -> str:
@@ -72,13 +75,14 @@ def clip_tokens(text: str, tokens: int, step: int | None = None) -> str:
 
 def names_in(text: str) -> set[str]:
     """The identifiers, file names, numbers and hashes: what can't be guessed once out of view."""
-    return set(filter(_NOT_PROSE.search, set(_WORD.findall(text))))
+    words = " " + text.encode(errors="replace").translate(_SPACED).decode()
+    return {name for word in _NAME.findall(words) if len(name := word.rstrip(".-")) > 4}
 
 
 def with_parts(names: Set[str]) -> set[str]:
     """`options.retry_limit` also shows `retry_limit`."""
-    parts = [part for name in names if "." in name for part in name.split(".") if len(part) > 4]
-    return {*names, *filter(_NOT_PROSE.search, parts)}
+    dotted = " ".join([name for name in names if "." in name])
+    return names_in(dotted.replace(".", " ")).union(names) if dotted else set(names)
 
 
 def line_at(text: str, at: int, limit: int) -> str:

@@ -15,9 +15,9 @@ from carryon.core.records import (
     Lookup,
     Proposal,
     Record,
+    Records,
     Words,
     is_carrier,
-    of_kind,
 )
 from carryon.core.steps import Step
 from carryon.core.text import one_line
@@ -40,7 +40,7 @@ def _track(job: Job) -> Tracker:
         reach -= steps[first].tokens
     tracker = Tracker(job.lineage.records, job.tools, pool, job.workspace)
     if first < tracked:  # after a restart or a rewind, the records are ahead of the pool
-        scratch = Tracker({}, job.tools, pool, job.workspace)
+        scratch = Tracker(Records(), job.tools, pool, job.workspace)
         scratch.paths = tracker.paths
         for step in steps[first:tracked]:
             scratch.track(step)
@@ -105,7 +105,7 @@ def _cut(job: Job, tracker: Tracker, must_quote: bool) -> _Cut:
     quoted = [line for step in steps[kept - 1 : start - 1] for line in checkpoint.transcript(step)]
     tokens = sum(step.tokens for step in steps[start - 1 :])
     tokens += tokens_of(quoted) + sum(map(_media_tokens, steps[kept - 1 : start - 1]))
-    words = [said for said in of_kind(tracker.records, Words) if job.head < said.step < kept]
+    words = [said for said in tracker.records.of_kind(Words) if job.head < said.step < kept]
     needed = min(sum(estimate(said.text[: layout.PASTE]) for said in words), limits.window // 2)
     if tokens + needed + FRAME * 2 <= limits.free:
         return _Cut(kept, start, quoted, tokens)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, takewhile
-from typing import cast
 
 from carryon.core import notices
 from carryon.core.lineage import Lineage
@@ -14,7 +13,6 @@ from carryon.core.records import (
     Lookup,
     Note,
     Plan,
-    R,
     Record,
     State,
     Tasks,
@@ -30,10 +28,6 @@ OPEN_PASTE = 16_000  # the same, for the request being worked on
 WORDS, PLAN, NOTES, STALE, STOP = 0.3, 0.14, 0.12, 0.1, 0.08
 DUTIES = 0.2
 CHARACTERS = 3  # to a token, for turning a share into a length
-
-
-def latest(sheet: Sheet, kind: type[R]) -> list[R]:
-    return cast("list[R]", list(sheet.by_kind[kind]))
 
 
 def conversation(
@@ -101,21 +95,21 @@ def standing(sheet: Sheet, lineage: Lineage, room: int, said: notices.Said) -> N
 def open_work(sheet: Sheet, room: int, head: int) -> None:
     """The plan, the to-do list, state, and the client's notes that came after `head`."""
     lines = sheet.describer.lines
-    plans = latest(sheet, Plan)
+    plans = sheet.latest(Plan)
     plans = plans[: 1 if plans and plans[0].approved else 2]
     for plan in plans:
-        later = sum(words.step > plan.step for words in latest(sheet, Words))
+        later = sum(words.step > plan.step for words in sheet.latest(Words))
         share = PLAN / len(plans) / (1 if later < 4 else 3)  # the talk has moved on
         sheet.add("plan", lines(plan, int(room * share * CHARACTERS)))
-    for tasks in latest(sheet, Tasks):
+    for tasks in sheet.latest(Tasks):
         sheet.add("tasks", lines(tasks, 0) if tasks.tasks else [])
-    states = [state for state in latest(sheet, State) if not state.ended]
+    states = [state for state in sheet.latest(State) if not state.ended]
     jobs = [state for state in states if state.of]
     for state in [state for state in states if not state.of] + jobs[:12]:
         sheet.add("state", lines(state, 0))
     if jobs[12:]:
         sheet.add("state", [f"{len(jobs) - 12} older jobs were also never seen to end."])
-    notes = [note for note in latest(sheet, Note) if note.step > head]
+    notes = [note for note in sheet.latest(Note) if note.step > head]
     left_at = max((plan.step for plan in plans if plan.approved), default=0)
     if modes := [note for note in notes if note.key == PLAN_MODE]:
         notes.remove(modes[0])
@@ -128,7 +122,7 @@ def open_work(sheet: Sheet, room: int, head: int) -> None:
 
 def duties(sheet: Sheet, room: int) -> None:
     """Rules come first. None leaves by omission: those that don't fit are counted."""
-    standing = [duty for duty in latest(sheet, Duty) if not duty.closed]
+    standing = [duty for duty in sheet.latest(Duty) if not duty.closed]
     next_steps = [duty for duty in standing if duty.topic == "next"]
     standing = [duty for duty in standing if duty not in next_steps[1:]]
     show_in_order(
@@ -153,8 +147,10 @@ def stop(sheet: Sheet, room: int, step: int, prose: str) -> None:
 
 def last_calls(sheet: Sheet, since: int, kept: int) -> None:
     """What the agent did after it last spoke, in order."""
-    kinds = (sheet.by_kind[kind] for kind in (File, Command, Lookup))
-    done = [r for rs in kinds for r in takewhile(lambda r: r.step >= since, rs) if r.step < kept]
+    done: list[Record] = []
+    for kind in (File, Command, Lookup):
+        records: list[Record] = sheet.latest(kind)
+        done += [r for r in takewhile(lambda r: r.step >= since, records) if r.step < kept]
     lines = [sheet.describer.lines(r, 0)[0] for r in sorted(done, key=lambda r: r.step)[-4:]]
     sheet.add("stop", [f"Then: {one_line(line, 240)}" for line in lines])
 

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import groupby
+from typing import Any
 
 from carryon.core.describe import Describer
-from carryon.core.records import File, Insight, Record, Setup, Work
+from carryon.core.records import File, Insight, R, Record, Setup, Work
 from carryon.core.text import defuse, names_in, prefixed, quoted
 from carryon.core.tokens import estimate
 from carryon.fold.copies import UNPLACED
@@ -24,25 +25,28 @@ class Sheet:
     def __init__(self, describer: Describer, room: int) -> None:
         self.describer = describer
         self.room = room
-        self.by_kind: dict[type, list[Record]] = defaultdict(list)  # the latest first
-        for record in sorted(describer.records.values(), key=lambda r: r.steps[-1])[::-1]:
-            self.by_kind[type(record)].append(record)
+        self._latest: dict[type, list[Any]] = {}
         self.names: set[str] = set()  # those that the view shows
         self.shown: dict[str, list[str]] = {}
         self.file_lines: dict[str, dict[int, str]] = defaultdict(dict)
         self._excerpts: dict[str, list[Home]] = defaultdict(list)
         self._fixed: dict[str, list[str]] = defaultdict(list)
 
-    def _charge(self, lines: list[str]) -> int:
-        text = "\n".join(lines)
-        self.names |= names_in(text)
-        self.room -= (cost := estimate(text) + 1)
-        return cost
+    def latest(self, kind: type[R]) -> list[R]:
+        """The records of one kind, the latest first."""
+        if kind not in self._latest:
+            records = self.describer.records.of_kind(kind)
+            self._latest[kind] = sorted(records, key=lambda record: record.steps[-1])[::-1]
+        return list(self._latest[kind])
+
+    def _charge(self, lines: list[str], tokens: int) -> None:
+        self.names |= names_in("\n".join(lines))
+        self.room -= tokens
 
     def add(self, section: str, lines: list[str]) -> None:
         """Lines that stand in a section as they are, in the order added."""
         if lines:
-            self._charge(lines)
+            self._charge(lines, tokens_of(lines))
             self._fixed[section] += lines
 
     def show(self, record: Record, length: int, most: float) -> int:
@@ -50,12 +54,12 @@ class Sheet:
         return self._replace(record.key, self.describer.lines(record, length), most)
 
     def _replace(self, key: str, lines: list[str], most: float) -> int:
-        had = tokens_of(self.shown[key]) if key in self.shown else 0
-        if not 0 < tokens_of(lines) - had <= min(most, self.room):
+        more = tokens_of(lines) - (tokens_of(self.shown[key]) if key in self.shown else 0)
+        if not 0 < more <= min(most, self.room):
             return 0
-        self.room += had
         self.shown[key] = lines
-        return self._charge(lines) - had
+        self._charge(lines, more)
+        return more
 
     def warn(self, file: File, lines: list[str], most: float) -> int:
         """Show a file with its warnings, if that takes at most `most` tokens. Returns what it took."""

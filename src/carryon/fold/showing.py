@@ -11,15 +11,14 @@ from carryon.core.records import (
     Lookup,
     Proposal,
     R,
+    Record,
     Setup,
-    State,
     Words,
     Work,
-    is_carrier,
 )
 from carryon.core.text import counted, names_in
 from carryon.fold.excerpts import Check
-from carryon.fold.layout import CHARACTERS, PASTE, latest, show_in_order
+from carryon.fold.layout import CHARACTERS, PASTE, show_in_order
 from carryon.fold.paths import Paths
 from carryon.fold.pool import Pool
 from carryon.fold.sheet import Sheet, section_of, tokens_of
@@ -34,7 +33,7 @@ _LOOKUP_BONUS = {"report": 100, "search": -50}  # steps of age
 
 
 def noted(sheet: Sheet, room: float) -> None:
-    told: list[Proposal] = [*latest(sheet, Insight), *latest(sheet, Work), *latest(sheet, Setup)]
+    told: list[Proposal] = [*sheet.latest(Insight), *sheet.latest(Work), *sheet.latest(Setup)]
     records = [record for record in told if not record.closed]
     ranked = sorted(records, key=lambda r: (r.topic not in ("approval", "decision"), -r.step))
     show_in_order(sheet, ranked, room, lambda at: 1_200)
@@ -44,7 +43,7 @@ def carriers(sheet: Sheet, room: float, kept: int, told: set[int]) -> None:
     """`told` holds the steps whose prose the checkpoint already has."""
 
     def folded(kind: type[R]) -> list[R]:
-        return list(dropwhile(lambda record: record.step >= kept, latest(sheet, kind)))
+        return list(dropwhile(lambda record: record.step >= kept, sheet.latest(kind)))
 
     # Old remarks never win room, so only conclusions and cautions are ranked however old they are.
     findings = folded(Finding)
@@ -53,7 +52,7 @@ def carriers(sheet: Sheet, room: float, kept: int, told: set[int]) -> None:
         if finding.step in told and (finding.quote or sheet.describer.stale_paths(finding)):
             sheet.show(finding, 80, sheet.room)
     _findings(sheet, [finding for finding in findings if finding.step not in told], room)
-    files = sorted((f for f in latest(sheet, File) if f.change), key=lambda file: -file.changed_at)
+    files = sorted((f for f in sheet.latest(File) if f.change), key=lambda file: -file.changed_at)
     show_in_order(sheet, files, room * CHANGED_FILES, lambda at: 120 if at < 4 else 0)
     commands = [c for c in folded(Command) if not c.looks or c.outcome == "refused"]
     # A command that was last seen failing is open work, and the way to reproduce it.
@@ -111,7 +110,7 @@ def _findings(sheet: Sheet, findings: list[Finding], room: float) -> None:
 
 def warnings(sheet: Sheet, room: float, check: Check) -> None:
     room *= WARNINGS
-    for file in latest(sheet, File):
+    for file in sheet.latest(File):
         if file.warnings and room > 10 and (lines := list(filter(check(file.path), file.warnings))):
             room -= sheet.warn(file, lines, room)
 
@@ -120,7 +119,7 @@ def briefs(sheet: Sheet, pool: Pool, paths: Paths, room: float, check: Check) ->
     """Short files that the user pointed to and the agent only read, such as a style guide."""
     room *= BRIEFS
     for path in dict.fromkeys(
-        paths.named_in("\n".join(w.text[:PASTE] for w in latest(sheet, Words)))
+        paths.named_in("\n".join(w.text[:PASTE] for w in sheet.latest(Words)))
     ):
         file, copy = sheet.describer.records.get(f"file:{path}"), pool.copies.get(path)
         if isinstance(file, File) and not file.change and copy and 1 in copy.lines:
@@ -158,13 +157,12 @@ def _command_rank(command: Command) -> float:
 def hidden(sheet: Sheet, kept: int, told: set[int]) -> str:
     """How many carriers of each kind the checkpoint leaves out."""
     counts: Counter[str] = Counter()
-    for records in filter(None, sheet.by_kind.values()):
-        if is_carrier(first := records[0]) and not isinstance(first, State):
-            in_view = {record.key for record in takewhile(lambda r: r.step >= kept, records)}
-            in_view |= {k for k in sheet.shown if type(sheet.describer.records[k]) is type(first)}
-            if isinstance(first, Finding):
-                in_view |= {record.key for record in records if record.steps[-1] in told}
-            counts += Counter(
-                {section_of(first).replace("told", "note"): len(records) - len(in_view)}
-            )
+    for kind in (File, Finding, Command, Lookup, Insight, Work, Setup):
+        records: list[Record] = sheet.latest(kind)
+        in_view = {record.key for record in takewhile(lambda r: r.step >= kept, records)}
+        in_view |= {key for key in sheet.shown if type(sheet.describer.records[key]) is kind}
+        if kind is Finding:
+            in_view |= {record.key for record in records if record.steps[-1] in told}
+        if left := len(records) - len(in_view):
+            counts[section_of(records[0]).replace("told", "note")] += left
     return ", ".join(counted(count, f"older {kind}") for kind, count in sorted(counts.items()))

@@ -1,7 +1,7 @@
 """The Tracker: reads steps, and proposes what the records should now say."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import structs
@@ -17,11 +17,11 @@ from carryon.core.records import (
     Plan,
     R,
     Record,
+    Records,
     State,
     Task,
     Tasks,
     Words,
-    of_kind,
 )
 from carryon.core.steps import Step
 from carryon.core.text import clip, is_scratch, one_line, strings_in
@@ -77,28 +77,26 @@ def _topic(note: str) -> str:
 
 
 class Tracker:
-    def __init__(
-        self, records: Mapping[str, Record], tools: Tools, pool: Pool, workspace: str
-    ) -> None:
-        self.records = dict(records)  # as they would be after the fold
+    def __init__(self, records: Records, tools: Tools, pool: Pool, workspace: str) -> None:
+        self.records = records.copy()  # as they would be after the fold
         self.candidates: dict[str, Record] = {}
-        self.evidence: list[
-            tuple[int, str, str, str]
-        ] = []  # step, source, output, the call's input
-        files = of_kind(records, File)
+        # Each with its step, its source, the output, and the call's input.
+        self.evidence: list[tuple[int, str, str, str]] = []
+        files = records.of_kind(File)
         self.paths = Paths(workspace, (file.path for file in files))
         self._changed = {
             f.path: f.changed_at for f in sorted(files, key=lambda f: f.changed_at) if f.change
         }
-        self._open = [words.key for words in of_kind(records, Words) if not words.answered]
+        self._open = [words.key for words in records.of_kind(Words) if not words.answered]
         self._tools, self.pool = tools, pool
         self._prompt = (0, "")  # the agent's last prose since the user last spoke
 
     def put(self, record: Record) -> None:
-        if old := self.records.pop(record.key, None):
+        if old := self.records.get(record.key):
             steps = sorted({*old.steps, *record.steps})
             record = structs.replace(record, steps=(*steps[:-3][:1], *steps[-3:]))
-        self.records[record.key] = self.candidates[record.key] = record
+        self.records.put(record)
+        self.candidates[record.key] = record
 
     def _get(self, key: str, kind: type[R]) -> R | None:
         record = self.records.get(key)

@@ -5,7 +5,7 @@ import time
 from carryon.core import checkpoint, policy
 from carryon.core.checkpoint import Frame
 from carryon.core.describe import Describer
-from carryon.core.records import File, Words, of_kind
+from carryon.core.records import File, Words
 from carryon.core.steps import passages
 from carryon.core.text import names_in, one_line
 from carryon.fold import excerpts, grounder, layout, showing
@@ -20,7 +20,7 @@ HANDOFF_EXCERPTS = 0.2  # of the records' room: a new reader opens the files any
 
 
 def _blank_sheet(job: Job, tracker: Tracker, kept: int, room: int) -> Sheet:
-    files = [file.path for file in of_kind(tracker.records, File)[-200:]]
+    files = [file.path for file in tracker.records.of_kind(File)[-200:]]
     folder = job.workspace or common_folder(files, tracker.working_folder)
     sheet = Sheet(Describer(tracker.records, job.lineage.ledger, folder), room - FRAME)
     sheet.names |= names_in(folder)
@@ -31,7 +31,7 @@ def _blank_sheet(job: Job, tracker: Tracker, kept: int, room: int) -> Sheet:
 
 def _execution_context(sheet: Sheet, job: Job, kept: int, room: int, beyond: int) -> set[int]:
     """The user's words may take `beyond` tokens more than is left. Returns the steps whose prose it shows."""
-    words = layout.latest(sheet, Words)[::-1]
+    words = sheet.latest(Words)[::-1]
     said = {record.step: record.text or record.via for record in words}
     words = [record for record in words if job.head < record.step < kept]
     layout.standing(sheet, job.lineage, room, lambda step: said.get(step, ""))

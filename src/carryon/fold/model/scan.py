@@ -2,13 +2,13 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
 from carryon.core.describe import Describer
 from carryon.core.ledger import Ledger
-from carryon.core.records import Command, Duty, File, Proposal, Record
+from carryon.core.records import Command, Duty, File, Proposal, Records
 from carryon.core.steps import Step
 from carryon.core.tokens import estimate
 from carryon.fold.model import briefs, evidence
@@ -30,7 +30,7 @@ class Scan(Struct, frozen=True):
 
     steps: Sequence[Step]
     after: int  # the steps up to this one were scanned before
-    records: Mapping[str, Record]  # with the edits of earlier scans
+    records: Records  # with the edits of earlier scans
     candidates: Sequence[Candidate]
     tools: Tools
     workspace: str
