@@ -19,6 +19,7 @@ from carryon.core.steps import Step, passages
 from carryon.core.text import names_in, strings_in
 from carryon.fold import ranking
 from carryon.fold.effects import Changed
+from carryon.fold.paths import Paths
 from carryon.fold.pool import Pool
 from carryon.fold.tools import Tools
 from carryon.fold.tracker import Tracker
@@ -58,7 +59,7 @@ def needs(future: Sequence[Step], tools: Tools, known: Set[str]) -> Counter[str 
 def samples(path: Path) -> Iterator[tuple[str, Sample]]:
     history, pool, tools = History(""), Pool(), Tools()
     history.update(logs.read(path).messages)
-    tracker, due = Tracker(Records(), tools, pool, ""), FIRST
+    tracker, due = Tracker(Records(), tools, pool, Paths()), FIRST
     for step in history.steps[:-10]:
         tracker.track(step)
         if (due := due - step.tokens) > 0:

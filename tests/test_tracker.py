@@ -1,6 +1,7 @@
 """What the records say about each kind of tool call, read from a handoff."""
 
 import json
+import re
 
 import pytest
 
@@ -323,3 +324,10 @@ def test_a_long_line_is_cut_between_words():
     assert line == "…before before before retry_limit=7 after after…"
     assert line_at(text, len(text) - 1, 45) == "last"
     assert len(line_at("x" * 9_000, 4_000, 45)) < 140
+
+
+def test_files_that_were_only_seen_do_not_push_out_a_changed_one():
+    reads = [("", "read", {"path": f"part{n}.py"}, "x = 1") for n in range(700)]
+    text = handoff(("", "write", {"path": "export.py", "content": "y = 2"}, "ok"), *reads)
+    assert "export.py: you wrote it at #2" in text
+    assert text.count(": seen at #") + int(re.search(r"(\d+) older files", text)[1]) == 700

@@ -83,7 +83,7 @@ class Describer:
     @cached_property
     def _changes(self) -> list[tuple[int, str]]:
         """The objects that changed last, the latest first."""
-        last = {file.path: file.changed_at for file in self.records.of_kind(File)}
+        last = {file.path: file.changed_at for file in self.records.warm(File)}
         last |= {path: seen[-1].since for path, seen in self.ledger.sightings.items() if seen[1:]}
         latest = sorted(zip(last.values(), last, strict=True), reverse=True)
         return list(

@@ -4,7 +4,7 @@ A record's `key` says what it is about, so a later fold updates it in place unde
 version. Records are part of the store's format: a new field needs a default.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any, ClassVar, Literal, TypeVar
 
 from msgspec import Struct
@@ -162,26 +162,47 @@ Record = Proposal | File | Finding | Command | Lookup | State | Words | Tasks | 
 
 
 R = TypeVar("R", bound=Record)
+MOST_WARM = 300  # records of one sort of routine work
+
+
+def _routine(record: Record) -> str:
+    """The sort of routine work that it is, if any. That never wins room once much has followed it."""
+    match record:
+        case File() if not record.warnings:
+            return "changed" if record.change else "seen"
+        case Finding() if not (record.closing or record.caution):
+            return "remarked"
+        case Command() if record.outcome != "failed":
+            return "looked" if record.looks else "ran"
+    return ""
 
 
 class Records(dict[str, Record]):
     """Records by key, the least lately edited first. Add to it only with `put`."""
 
     def __init__(self) -> None:
-        self._kinds: dict[type, dict[str, Any]] = defaultdict(dict)
+        self.counts: Counter[type] = Counter()
+        self._warm: dict[tuple[type, str], dict[str, Any]] = defaultdict(dict)
 
     def put(self, record: Record) -> None:
         if old := self.pop(record.key, None):
-            del self._kinds[type(old)][old.key]
-        self[record.key] = self._kinds[type(record)][record.key] = record
+            self._warm[type(old), _routine(old)].pop(old.key, None)
+            self.counts[type(old)] -= 1
+        self.counts[type(record)] += 1
+        alike = self._warm[type(record), routine := _routine(record)]
+        self[record.key] = alike[record.key] = record
+        if routine and len(alike) > MOST_WARM:
+            del alike[next(iter(alike))]
 
-    def of_kind(self, kind: type[R]) -> list[R]:
-        return list(self._kinds[kind].values())
+    def warm(self, kind: type[R]) -> list[R]:
+        """The records of one kind that a checkpoint chooses among. Cold ones are only counted."""
+        return [r for (of, _), alike in self._warm.items() if of is kind for r in alike.values()]
 
     def copy(self) -> "Records":
         other = Records()
         other.update(self)
-        other._kinds.update({kind: records.copy() for kind, records in self._kinds.items()})
+        other.counts = self.counts.copy()
+        other._warm.update({kind: records.copy() for kind, records in self._warm.items()})
         return other
 
 

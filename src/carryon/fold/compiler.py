@@ -24,6 +24,7 @@ from carryon.core.text import one_line
 from carryon.core.tokens import estimate
 from carryon.fold import grounder, layout
 from carryon.fold.job import Job
+from carryon.fold.paths import Paths
 from carryon.fold.pool import Discard
 from carryon.fold.sheet import tokens_of
 from carryon.fold.tracker import Tracker
@@ -38,10 +39,11 @@ def _track(job: Job) -> Tracker:
     while first > pool.through and reach > 0:
         first -= 1
         reach -= steps[first].tokens
-    tracker = Tracker(job.lineage.records, job.tools, pool, job.workspace)
+    if not pool.paths or pool.through != tracked:
+        pool.paths = Paths.of(job.workspace, job.lineage.records)
+    tracker = Tracker(job.lineage.records, job.tools, pool, pool.paths)
     if first < tracked:  # after a restart or a rewind, the records are ahead of the pool
-        scratch = Tracker(Records(), job.tools, pool, job.workspace)
-        scratch.paths = tracker.paths
+        scratch = Tracker(Records(), job.tools, pool, pool.paths)
         for step in steps[first:tracked]:
             scratch.track(step)
     for step in steps[max(tracked - 50, 0) : tracked]:
@@ -105,7 +107,7 @@ def _cut(job: Job, tracker: Tracker, must_quote: bool) -> _Cut:
     quoted = [line for step in steps[kept - 1 : start - 1] for line in checkpoint.transcript(step)]
     tokens = sum(step.tokens for step in steps[start - 1 :])
     tokens += tokens_of(quoted) + sum(map(_media_tokens, steps[kept - 1 : start - 1]))
-    words = [said for said in tracker.records.of_kind(Words) if job.head < said.step < kept]
+    words = [said for said in tracker.records.warm(Words) if job.head < said.step < kept]
     needed = min(sum(estimate(said.text[: layout.PASTE]) for said in words), limits.window // 2)
     if tokens + needed + FRAME * 2 <= limits.free:
         return _Cut(kept, start, quoted, tokens)

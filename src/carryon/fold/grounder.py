@@ -62,6 +62,7 @@ def ground(tracker: Tracker, ledger: Ledger, after: int) -> None:
             and first.since in ledger.known
             and f"file:{path}" not in tracker.records
         ):
+            tracker.paths.name(path)  # so that later prose can mention it
             file = File(key=f"file:{path}", steps=(first.since,), path=path)
             made = structs.replace(file, change="made", changed_at=first.since)
             tracker.put(made if first.by == "command" else file)

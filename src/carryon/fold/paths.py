@@ -3,7 +3,10 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Self
+
+from carryon.core.records import File, Record
 
 _WORD = re.compile(r"(?<![\w.-])\.*[\w-]+(?:\.\w[\w-]*)*", re.ASCII)
 _LONGEST = 4_096  # characters of a real path
@@ -52,6 +55,10 @@ class Paths:
         self._odd: list[str] = []  # names that aren't one word, such as those with spaces
         for path in known:
             self._namesakes(path).append(path)
+
+    @classmethod
+    def of(cls, workspace: str, records: Mapping[str, Record]) -> Self:
+        return cls(workspace, (r.path for r in records.values() if isinstance(r, File)))
 
     def _namesakes(self, path: str) -> list[str]:
         if (base := path.rpartition("/")[2]) not in self._by_base:

@@ -14,6 +14,7 @@ from carryon.fold import copies
 from carryon.fold.copies import Copy
 from carryon.fold.effects import Changed, Saw
 from carryon.fold.habits import Habit
+from carryon.fold.paths import Paths
 
 IN_OUTPUT, IN_PROSE, IN_TITLE, IN_SCRIPT = range(4)
 MOST_NAMES = 3_000
@@ -61,6 +62,7 @@ class Pool:
     def __init__(self) -> None:
         self.copies: dict[str, Copy] = {}
         self.names: dict[str, Name] = {}
+        self.paths: Paths | None = None  # of every file so far, those with no copy too
         self.through = 0  # the last step taken in
         self.turns: deque[int] = deque(maxlen=MOST_REMEMBERED)  # the steps that the user wrote
         self.in_calls, self.in_prose = Mentions(), Mentions()

@@ -35,7 +35,7 @@ class Sheet:
     def latest(self, kind: type[R]) -> list[R]:
         """The records of one kind, the latest first."""
         if kind not in self._latest:
-            records = self.describer.records.of_kind(kind)
+            records = self.describer.records.warm(kind)
             self._latest[kind] = sorted(records, key=lambda record: record.steps[-1])[::-1]
         return list(self._latest[kind])
 

@@ -27,7 +27,6 @@ from carryon.fold.sheet import Sheet, section_of, tokens_of
 NOTED = 0.2
 CONCLUSIONS, REMARKS, CHANGED_FILES, COMMANDS, LOOKUPS = 0.1, 0.04, 0.04, 0.06, 0.05
 CAUTIONS, WARNINGS, FAILURES, BRIEFS = 0.04, 0.02, 0.025, 0.05
-MOST_RANKED = 300  # records of one kind
 BRIEF_LINES = 6  # of such a file, if it is too long to quote whole
 _LOOKUP_BONUS = {"report": 100, "search": -50}  # steps of age
 
@@ -45,9 +44,7 @@ def carriers(sheet: Sheet, room: float, kept: int, told: set[int]) -> None:
     def folded(kind: type[R]) -> list[R]:
         return list(dropwhile(lambda record: record.step >= kept, sheet.latest(kind)))
 
-    # Old remarks never win room, so only conclusions and cautions are ranked however old they are.
     findings = folded(Finding)
-    findings[MOST_RANKED:] = [f for f in findings[MOST_RANKED:] if f.closing or f.caution]
     for finding in findings:  # its text stands elsewhere, but not its source or its status
         if finding.step in told and (finding.quote or sheet.describer.stale_paths(finding)):
             sheet.show(finding, 80, sheet.room)
@@ -62,7 +59,7 @@ def carriers(sheet: Sheet, room: float, kept: int, told: set[int]) -> None:
         room * FAILURES,
         lambda at: 240,
     )
-    commands = _varied(sorted(commands[:MOST_RANKED], key=_command_rank))
+    commands = _varied(sorted(commands, key=_command_rank))
 
     def command_length(at: int) -> int:
         troubled = commands[at].outcome in ("failed", "unfinished") or commands[at].failure
@@ -163,6 +160,6 @@ def hidden(sheet: Sheet, kept: int, told: set[int]) -> str:
         in_view |= {key for key in sheet.shown if type(sheet.describer.records[key]) is kind}
         if kind is Finding:
             in_view |= {record.key for record in records if record.steps[-1] in told}
-        if left := len(records) - len(in_view):
+        if left := sheet.describer.records.counts[kind] - len(in_view):
             counts[section_of(records[0]).replace("told", "note")] += left
     return ", ".join(counted(count, f"older {kind}") for kind, count in sorted(counts.items()))

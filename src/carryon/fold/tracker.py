@@ -77,17 +77,17 @@ def _topic(note: str) -> str:
 
 
 class Tracker:
-    def __init__(self, records: Records, tools: Tools, pool: Pool, workspace: str) -> None:
+    def __init__(self, records: Records, tools: Tools, pool: Pool, paths: Paths) -> None:
         self.records = records.copy()  # as they would be after the fold
         self.candidates: dict[str, Record] = {}
         # Each with its step, its source, the output, and the call's input.
         self.evidence: list[tuple[int, str, str, str]] = []
-        files = records.of_kind(File)
-        self.paths = Paths(workspace, (file.path for file in files))
+        files = records.warm(File)
+        self.paths = paths
         self._changed = {
             f.path: f.changed_at for f in sorted(files, key=lambda f: f.changed_at) if f.change
         }
-        self._open = [words.key for words in records.of_kind(Words) if not words.answered]
+        self._open = [words.key for words in records.warm(Words) if not words.answered]
         self._tools, self.pool = tools, pool
         self._prompt = (0, "")  # the agent's last prose since the user last spoke
 

@@ -20,7 +20,7 @@ HANDOFF_EXCERPTS = 0.2  # of the records' room: a new reader opens the files any
 
 
 def _blank_sheet(job: Job, tracker: Tracker, kept: int, room: int) -> Sheet:
-    files = [file.path for file in tracker.records.of_kind(File)[-200:]]
+    files = [file.path for file in sorted(tracker.records.warm(File), key=lambda f: f.step)[-200:]]
     folder = job.workspace or common_folder(files, tracker.working_folder)
     sheet = Sheet(Describer(tracker.records, job.lineage.ledger, folder), room - FRAME)
     sheet.names |= names_in(folder)

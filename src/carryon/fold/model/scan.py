@@ -14,6 +14,7 @@ from carryon.core.tokens import estimate
 from carryon.fold.model import briefs, evidence
 from carryon.fold.model.client import FoldModel, Refused
 from carryon.fold.model.shapes import Candidate, Edit, candidates_shape, edits_shape
+from carryon.fold.paths import Paths
 from carryon.fold.pool import Discard
 from carryon.fold.tools import Tools
 from carryon.fold.tracker import Tracker
@@ -66,7 +67,7 @@ def _tracker_brief(scan: Scan, room: int) -> str:
 
 
 def _compiler_brief(scan: Scan, ready: list[Candidate], room: int) -> tuple[str, evidence.Grounds]:
-    tracker = Tracker(scan.records, scan.tools, Discard(), scan.workspace)
+    tracker = Tracker(scan.records, scan.tools, Discard(), Paths.of(scan.workspace, scan.records))
     for step in scan.steps[scan.after :]:
         tracker.track(step)
     numbers = sorted({number for candidate in ready for number in candidate.steps})
