@@ -29,6 +29,9 @@ HORIZON = 32  # steps
 FIRST, STRIDE = 20_000, 4_000  # tokens
 SHARING = 0.7
 RIDGE = 10.0
+# This one tells agents apart, and a folder of logs has too few of them to fit it. Fitted, it was 0.2,
+# which fills the checkpoints of an agent that always reads before it edits.
+GIVEN = {"edits this far back": 0.6}
 Sample = tuple[ranking.Features, float]
 
 
@@ -81,17 +84,21 @@ def samples(path: Path) -> Iterator[tuple[str, Sample]]:
                     yield "line", (shared + own, min(needed, 1))
 
 
-def fit(rows: np.ndarray) -> np.ndarray:
+def fit(names: Sequence[str], rows: np.ndarray) -> dict[str, float]:
     """Logistic regression by Newton's method. Each row ends with its label."""
     features, labels = rows[:, :-1], rows[:, -1]
-    weights, penalty = np.zeros(features.shape[1]), np.eye(features.shape[1]) * RIDGE
+    free = np.array([name not in GIVEN for name in names])
+    weights = np.array([GIVEN.get(name, 0.0) for name in names])
+    penalty = np.eye(len(names)) * RIDGE
     weights[0], penalty[0, 0] = np.log(labels.mean()), 0
     for _ in range(20):
         chance = 1 / (1 + np.exp(-features @ weights))
         hessian = (features.T * chance * (1 - chance)) @ features + penalty
-        change = np.linalg.solve(hessian, features.T @ (chance - labels) + penalty @ weights)
+        gradient = features.T @ (chance - labels) + penalty @ weights
+        change = np.zeros(len(names))
+        change[free] = np.linalg.solve(hessian[np.ix_(free, free)], gradient[free])
         weights -= change / max(np.abs(features @ change).max() / 3, 1)  # a whole step can diverge
-    return weights
+    return dict(zip(names, weights.round(2).tolist(), strict=True))
 
 
 def main() -> None:
@@ -104,7 +111,7 @@ def main() -> None:
         for model, (features, label) in samples(path):
             rows[model].append((*features, label))
     fitted = {
-        model: dict(zip(shared + own, fit(np.array(rows[model])).round(2).tolist(), strict=True))
+        model: fit(shared + own, np.array(rows[model]))
         for model, (shared, own) in ranking.FEATURES.items()
     }
     text = json.dumps(fitted, indent=2)

@@ -156,7 +156,7 @@ def start_up(upstream: str, folder: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=float, nargs="+", default=[0.01, 0.5, 5])
-    parser.add_argument("--requests", type=int, default=40, help="For each size and format.")
+    parser.add_argument("--requests", type=int, default=100, help="For each size and format.")
     given = parser.parse_args()
     port = free_port()
     multiprocessing.Process(target=stub, args=(port,), daemon=True).start()

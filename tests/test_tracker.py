@@ -20,7 +20,7 @@ def effects(name, arguments, result="", error=None, tools=None):
     return Tools(tools).effects(Call("c", name, arguments, ToolResult("c", result, error=error)))
 
 
-def handoff(*steps, **settings):
+def history_of(*steps):
     """Each step is a user's text, or (prose, tool, arguments, result)."""
     messages = [{"role": "user", "content": "Begin."}]
     for number, step in enumerate(steps):
@@ -35,7 +35,11 @@ def handoff(*steps, **settings):
                 {"id": f"c{number}", "type": "function", "function": function}
             ]
             messages.append({"role": "tool", "tool_call_id": f"c{number}", "content": call[2]})
-    return Context(store=":memory:", **settings).handoff(messages)
+    return messages
+
+
+def handoff(*steps, **settings):
+    return Context(store=":memory:", **settings).handoff(history_of(*steps))
 
 
 def bash(command, result):
@@ -331,3 +335,19 @@ def test_files_that_were_only_seen_do_not_push_out_a_changed_one():
     text = handoff(("", "write", {"path": "export.py", "content": "y = 2"}, "ok"), *reads)
     assert "export.py: you wrote it at #2" in text
     assert text.count(": seen at #") + int(re.search(r"(\d+) older files", text)[1]) == 700
+
+
+def test_old_lines_get_less_room_if_the_agent_reads_before_it_edits():
+    def quoted(reads_first):
+        def text(n):
+            return "\n".join(f"<p>Row {row} of page {n} says a little.</p>" for row in range(60))
+
+        steps = [("", "write", {"path": f"p{n}.html", "content": text(n)}, "ok") for n in range(40)]
+        for n in range(30):
+            old = f"<p>Row 9 of page {n} says a little.</p>"
+            steps += [("", "read", {"path": f"p{n}.html"}, text(n))] * reads_first
+            steps += [("", "edit", {"path": f"p{n}.html", "old_str": old, "new_str": "<hr>"}, "ok")]
+        context = Context(store=":memory:")
+        return json.dumps(context.view(history_of(*steps), fold=True)).count("| <p>Row")
+
+    assert quoted(reads_first=True) * 1.5 < quoted(reads_first=False)

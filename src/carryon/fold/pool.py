@@ -66,7 +66,9 @@ class Pool:
         self.through = 0  # the last step taken in
         self.turns: deque[int] = deque(maxlen=MOST_REMEMBERED)  # the steps that the user wrote
         self.in_calls, self.in_prose = Mentions(), Mentions()
-        self.edits, self.far_edits = Habit(), Habit()
+        self.edits = Habit()
+        # For each edit, the steps since its lines were seen: an agent that reads first needs no old ones.
+        self.gaps: deque[int] = deque(maxlen=MOST_REMEMBERED)
         self._used: tuple[int, Set[str]] = (0, set())
 
     def _sighted(self, found: Iterable[str], step: int, home: Home | None = None) -> None:
@@ -117,7 +119,7 @@ class Pool:
             copy.write(change.text, step)
         else:
             self.edits.add(step)
-            self.far_edits.add(step, step - copy.edit(change.hunks, step) > FAR)
+            self.gaps.append(step - copy.edit(change.hunks, step))
         self._place_file(path, [ln.text for ln in copy.lines.values() if ln.step == step], step)
 
     def _place_file(self, path: str, lines: list[str], step: int) -> None:

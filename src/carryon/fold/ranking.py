@@ -26,9 +26,9 @@ FEATURES = {
         ("age", "since used", "since said", "was used", "heat", "from memory", "file name", "number"),
     ),
     "line": (
-        ("base", "edits", "share from memory", "file edits", "file size"),
-        ("size", "age", "turns", "found", "edited", "distance to an edit", "names", "lately said",
-         "just used"),
+        ("base", "edits", "lines", "file edits"),
+        ("size", "age", "edits this far back", "turns", "found", "edited", "distance to an edit",
+         "lately said", "just used"),
     ),
 }  # fmt: skip
 WEIGHTS: dict[str, dict[str, float]] = json.loads(
@@ -73,20 +73,21 @@ def name_features(pool: Pool, now: int, texts: Iterable[str]) -> Group:
 def stretch_features(pool: Pool, now: int) -> Iterator[tuple[str, Group]]:
     """For each file, the features of its stretches, in their order."""
     said, used = pool.in_prose.after(now - LATELY), pool.in_calls.after(now - JUST)
-    age, turns = _Ages(now), list(pool.turns)
+    age, turns, gaps = _Ages(now), list(pool.turns), sorted(pool.gaps)
 
     def own(copy: Copy) -> Iterator[Features]:
         for s in copy.stretches():
+            further = (len(gaps) - bisect(gaps, now - s.step) + 1) / (len(gaps) + 4)
             yield (
-                log(s.tokens + 2), age[s.step], log1p(len(turns) - bisect(turns, s.step)),
+                log(s.tokens + 2), age[s.step], log(further), log1p(len(turns) - bisect(turns, s.step)),
                 s.origin == copies.FOUND, s.origin == copies.EDITED, log1p(min(s.distance, NEVER)),
-                log1p(len(s.names)), log1p(len(said & s.names)), not used.isdisjoint(s.names),
+                log1p(len(said & s.names)), not used.isdisjoint(s.names),
             )  # fmt: skip
 
-    from_memory = (pool.far_edits.usually(now) + 0.2) / (pool.edits.usually(now) + 2)
-    agent = 1, log1p(pool.edits.lately(now)), from_memory
+    lines = sum(len(copy.lines) for copy in pool.copies.values())
+    agent = 1, log1p(pool.edits.lately(now)), log1p(lines)
     for path, copy in pool.copies.items():
-        yield path, ((*agent, log1p(copy.edits.usually(now)), log1p(len(copy.lines))), own(copy))
+        yield path, ((*agent, log1p(copy.edits.usually(now))), own(copy))
 
 
 _ROWS = {
