@@ -150,12 +150,12 @@ class Folding:
             due = policy.is_due(size, session.steps, last, limits, _idle(session))
         else:
             due = any(map(is_carrier, scanned.edits))
-        if not pressed and (not due or 0 <= size - session.refused_at < limits.budget / 8):
+        if not pressed and (not due or 0 <= size - session.failed_at < limits.budget / 8):
             return None
         signed = any(step.signed for step in session.steps)
         if signed and not _takes_text(session, request):
             return None
-        session.refused_at = size
+        session.failed_at = size
         with self._contained("fold"), _uncollected():
             if last and rereading.is_looping(session.steps, last, self._tools):
                 growth = min(growth * 2, policy.MOST_GROWTH)
@@ -163,13 +163,14 @@ class Folding:
             preset = structs.replace(self._preset, rules=True) if pressed else self._preset
             job = structs.replace(self._job(session, limits), preset=preset, scanned=scanned)
             fold = compiler.compile_fold(job, _wire(session, request).NAME, size, must_quote=signed)
+            # A refusal is not remembered, or another replica would answer a retry differently.
+            session.failed_at = math.inf
             repairs = signed and session.journal.view_lost
             if reason := validator.objection(fold, session.lineage.records, again, repairs):
                 log.debug("A fold at #%d was refused: %s", len(session.steps), reason)
                 return None
             if not pressed and fold.after > size * MOST_LEFT:
                 return None
-            session.refused_at = math.inf
             return structs.replace(fold, growth=growth)
         return None
 

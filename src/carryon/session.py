@@ -34,7 +34,7 @@ class Session:
         self.journal = Journal(Conversation(id, caller, workspace, "", time.time(), 0, 0, ""))
         self.lineage = Lineage()
         self.gauge = Gauge()
-        self.refused_at = math.inf  # the view's size when a fold was last refused
+        self.failed_at = math.inf  # the view's size when a fold last failed
         self.offline = False  # the store failed when it was last asked for news
         self._rehearsing = False
         self._applied = (0, "", 0)  # a step's number and hash, and how many of its entries
@@ -82,12 +82,12 @@ class Session:
     @contextmanager
     def rehearsal(self) -> Iterator[None]:
         """Entries that are added within it reach the lineage alone, and are gone after it."""
-        refused_at, self._rehearsing = self.refused_at, True
+        failed_at, self._rehearsing = self.failed_at, True
         try:
             self.catch_up()
             yield
         finally:
-            self.refused_at, self._rehearsing = refused_at, False
+            self.failed_at, self._rehearsing = failed_at, False
             self.forget_lineage()
 
     def copy(self, messages: Sequence[Json]) -> "Session":

@@ -38,6 +38,7 @@ def test_a_miss_is_what_a_call_used_and_its_view_lacked(log):
 
 
 def test_look_ups_are_charged_and_folding_pays_off_after_the_first_fold(log):
+    log.filler(60, lines=30)
     run = replay(log.save(), {"budget": 8_000})
     full, window, ours = (run.strategies[name] for name in ("full", "window", "carryon"))
     assert (full.charged, full.pays_off_at) == (full.cost, None)
