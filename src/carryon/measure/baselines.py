@@ -28,12 +28,15 @@ def recorded(run: Run) -> Viewer:
 def _in_batches(budget: int, shrink: Callable[[History, Sequence[Step]], list[Json]]) -> Viewer:
     """Past the budget, shrink all but the newest half of it. Cutting seldom keeps the cache warm."""
     known = History("")
+    last: list[Json] = []
     shrunk: list[Json] = []
     cut = 0  # steps before the first that is whole
 
     def view(history: list[Json]) -> list[Json]:
-        nonlocal cut
-        known.update(history)
+        nonlocal cut, last
+        # Lists compare by identity first, which is far quicker than a comparison with copies.
+        known.update(history, only_grew=history[: len(last)] == last)
+        last = list(history)
         steps = known.steps[max(cut, known.head) :]
         size = sum(step.tokens for step in steps)
         if size > budget:

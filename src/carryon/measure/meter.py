@@ -27,6 +27,7 @@ class Meter:
         self.rewritten = False  # the last view doesn't continue the one before it
         self._known = known or {}  # the run's own messages, by identity
         self._last: list[Json] = []
+        self._whole: set[int] = set()  # the identities of its messages
         self._totals = [0]
         self._texts: list[str] = []
 
@@ -37,14 +38,16 @@ class Meter:
         fresh = [self._known.get(id(message)) or wire.read(message) for message in view[same:]]
         self._totals[same:] = accumulate((m.tokens for m in fresh), initial=self._totals[same])
         self._texts[same:] = ("\n".join(texts_in(message)) for message in fresh)
-        self.rewritten, self._last = same < len(self._last), view
+        self._whole.difference_update(map(id, self._last[same:]))
+        self._whole.update(map(id, view[same:]))
+        self.rewritten = same < len(self._last)
+        self._last[same:] = view[same:]
         self.sent.append(self._totals[-1])
         self.cached.append(self._totals[same])
 
     def absent(self, sources: Mapping[str, Json]) -> list[str]:
         """Which of these texts the last view lacks. Each comes with a message known to hold it."""
-        whole = set(map(id, self._last)) if sources else ()
-        doubtful = [text for text, source in sources.items() if id(source) not in whole]
+        doubtful = [text for text, source in sources.items() if id(source) not in self._whole]
         shown = self.text() if doubtful else ""
         return [text for text in doubtful if text not in shown]
 

@@ -68,9 +68,9 @@ class History:
         self._twins: list[Any] = []  # equal to what the caller passed, in the caller's own types
         self._opening: list[Any] = []  # the twins that `identify` would read
 
-    def update(self, given: Sequence[Any]) -> None:
+    def update(self, given: Sequence[Any], only_grew: bool = False) -> None:
         """Follow the caller's history. If a message can't be read, nothing changes."""
-        changed = compress(count(), map(ne, self._twins, given))
+        changed = () if only_grew else compress(count(), map(ne, self._twins, given))
         indexes = [*changed, *range(len(self._twins), len(given))]
         sources = [_plain_message(given[index], index) for index in indexes]
         messages = [wire.read(source) for source in sources]
