@@ -20,6 +20,7 @@ from scripted import (
     lines_with,
     notices_in,
     read,
+    say,
     start,
     text_of,
 )
@@ -221,6 +222,17 @@ def test_a_fold_that_would_not_shrink_the_view_changes_nothing(format):
     agent = start(format)
     agent.work(2, words=5)
     assert agent.ask(fold=True) == agent.sent and not agent.folds
+
+
+@each_format
+def test_no_fold_is_written_while_the_view_is_mostly_the_users_words(format, monkeypatch):
+    agent = start(format, budget=2_000)
+    with monkeypatch.context() as patch:
+        patch.setattr(compiler, "compile_fold", lambda *_, **__: pytest.fail("it would be refused"))
+        for n in range(30):
+            say(agent, "Noted.", filler(100, n))
+    agent.work(12)
+    assert agent.folds
 
 
 @each_format

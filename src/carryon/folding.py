@@ -33,7 +33,6 @@ from carryon.wire.request import Request
 if TYPE_CHECKING:
     from carryon.scanning import Scanner
 
-MOST_LEFT = 0.9  # of the view; a fold that saves less is not worth a new cache
 FITS_ANYWHERE = 1_800  # tokens; below this the model's window isn't looked up
 
 log = logging.getLogger("carryon")
@@ -150,7 +149,11 @@ class Folding:
             due = policy.is_due(size, session.steps, last, limits, _idle(session))
         else:
             due = any(map(is_carrier, scanned.edits))
-        if not pressed and (not due or 0 <= size - session.failed_at < limits.budget / 8):
+        if not pressed and (
+            not due
+            or 0 <= size - session.failed_at < limits.budget / 8
+            or policy.is_mostly_words(size, session.steps, session.history.head, limits)
+        ):
             return None
         signed = any(step.signed for step in session.steps)
         if signed and not _takes_text(session, request):
@@ -169,7 +172,7 @@ class Folding:
             if reason := validator.objection(fold, session.lineage.records, again, repairs):
                 log.debug("A fold at #%d was refused: %s", len(session.steps), reason)
                 return None
-            if not pressed and fold.after > size * MOST_LEFT:
+            if not pressed and fold.after > size * policy.MOST_LEFT:
                 return None
             return structs.replace(fold, growth=growth)
         return None

@@ -19,6 +19,9 @@ MOST_MEDIA_BYTES = 16_000_000  # half of the smallest request limit among the pr
 MOST_MEDIA = 80  # Anthropic takes 100 images in a request
 USABLE = 0.85  # of the window; the rest covers the estimate's error
 MOST_GROWTH = 4.0
+MOST_LEFT = 0.9  # of the view; a fold that saves less is not worth a new cache
+OLD_PASTE = 2_000  # characters of each user message that a checkpoint keeps, however crowded
+QUESTION = 30  # tokens of the reply before it, likewise
 
 
 class Limits(Struct, frozen=True):
@@ -81,6 +84,16 @@ def is_due(
     rent = sum(step.tokens * later for later, step in enumerate(reversed(since)))
     patience = BETWEEN_TASKS if steps[-1].typed else WITHIN_A_TASK
     return rent > patience * limits.rewrite * last.tokens
+
+
+def is_mostly_words(size: int, steps: Sequence[Step], head: int, limits: Limits) -> bool:
+    """Whether so much of a view is the user's words that a fold would be written only to be refused."""
+    kept = sum(
+        step.tokens * min(OLD_PASTE / len(step.typed), 1) + min(steps[at - 1].tokens, QUESTION)
+        for at, step in enumerate(steps[head:], head)
+        if step.typed and not step.calls
+    )
+    return min(kept, limits.window / 2) > size * MOST_LEFT**2  # with a margin for the records
 
 
 def first_kept(tail: Sequence[Step], limits: Limits, latest: int | None = None) -> int:

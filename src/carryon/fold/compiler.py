@@ -107,9 +107,9 @@ def _cut(job: Job, tracker: Tracker, must_quote: bool) -> _Cut:
     quoted = [line for step in steps[kept - 1 : start - 1] for line in checkpoint.transcript(step)]
     tokens = sum(step.tokens for step in steps[start - 1 :])
     tokens += tokens_of(quoted) + sum(map(_media_tokens, steps[kept - 1 : start - 1]))
-    words = [said for said in tracker.records.warm(Words) if job.head < said.step < kept]
-    needed = min(sum(estimate(said.text[: layout.PASTE]) for said in words), limits.window // 2)
-    if tokens + needed + FRAME * 2 <= limits.free:
+    words = (said for said in tracker.records.warm(Words) if job.head < said.step < kept)
+    spare = limits.free - tokens - FRAME * 2
+    if spare >= limits.window // 2 or spare >= sum(estimate(w.text[: layout.PASTE]) for w in words):
         return _Cut(kept, start, quoted, tokens)
     media, quoted = _media_tokens(steps[-1]), checkpoint.transcript(steps[-1], limits.budget // 3)
     images = media < limits.budget // 4

@@ -5,6 +5,7 @@ from itertools import chain, takewhile
 
 from carryon.core import notices
 from carryon.core.lineage import Lineage
+from carryon.core.policy import OLD_PASTE
 from carryon.core.records import (
     PLAN_MODE,
     Command,
@@ -22,7 +23,6 @@ from carryon.core.text import clip, defuse, one_line, prefixed
 from carryon.fold.sheet import Sheet, tokens_of
 
 PASTE = 4_000  # characters; a longer message is a paste, and is clipped to this
-OLD_PASTE = 2_000  # the same, once the conversation takes more than its share
 OPEN_PASTE = 16_000  # the same, for the request being worked on
 # Shares of the checkpoint's room. What one leaves unused goes to the excerpts.
 WORDS, PLAN, NOTES, STALE, STOP = 0.3, 0.14, 0.12, 0.1, 0.08
@@ -34,7 +34,6 @@ def conversation(
     sheet: Sheet, words: Sequence[Words], room: int, most: int, date: Callable[[int], str]
 ) -> None:
     """All of the user's words. They may take more than `room`, up to `most` tokens."""
-    dates = [date(said.step) for said in words]
 
     def lines(at: int, paste: int, old_prompt: int) -> list[str]:
         said, age = words[at], len(words) - at
@@ -48,24 +47,30 @@ def conversation(
             at or said.prompt
         ):  # the request in hand, or the task
             paste = max(paste, min(OPEN_PASTE, room))
-        shown = dates[at] if at == 0 or dates[at] != dates[at - 1] else ""
+        day = date(said.step)
+        shown = "" if at and day == date(words[at - 1].step) else day
         return sheet.describer.words(said, paste, prompt, shown)
 
-    for paste, old_prompt in ((PASTE, 300), (PASTE, 120), (OLD_PASTE, 60)):
-        blocks = [lines(at, paste, old_prompt) for at in range(len(words))]
-        if (size := tokens_of(chain(*blocks))) <= room * WORDS:
+    share = min(room * WORDS, most)
+    for paste, old_prompt, left in (
+        (PASTE, 300, share),
+        (PASTE, 120, share),
+        (OLD_PASTE, 60, most),
+    ):
+        blocks = []  # the newest that fit
+        for at in reversed(range(len(words))):
+            if (left := left - tokens_of(block := lines(at, paste, old_prompt))) < 0:
+                break
+            blocks.append(block)
+        if not (dropped := len(words) - len(blocks)):
             break
-    dropped = 0
-    while size > most and dropped < len(blocks):
-        size -= tokens_of(blocks[dropped]) - 1
-        dropped += 1
     if dropped:
         span = f"#{words[0].step} to #{words[dropped - 1].step}"
         sheet.add(
             "words",
             [f"The user's {dropped} messages from {span} don't fit, and went to the archive."],
         )
-    sheet.add("words", list(chain(*blocks[dropped:])))
+    sheet.add("words", list(chain(*reversed(blocks))))
 
 
 def standing(sheet: Sheet, lineage: Lineage, room: int, said: notices.Said) -> None:

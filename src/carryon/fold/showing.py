@@ -16,11 +16,11 @@ from carryon.core.records import (
     Words,
     Work,
 )
-from carryon.core.text import counted, names_in
+from carryon.core.text import clip, counted, names_in
 from carryon.fold.excerpts import Check
 from carryon.fold.layout import CHARACTERS, PASTE, show_in_order
 from carryon.fold.paths import Paths
-from carryon.fold.pool import Pool
+from carryon.fold.pool import MOST_SCANNED, Pool
 from carryon.fold.sheet import Sheet, section_of, tokens_of
 
 # Shares of the checkpoint's room. What one leaves unused goes to the excerpts.
@@ -115,9 +115,8 @@ def warnings(sheet: Sheet, room: float, check: Check) -> None:
 def briefs(sheet: Sheet, pool: Pool, paths: Paths, room: float, check: Check) -> None:
     """Short files that the user pointed to and the agent only read, such as a style guide."""
     room *= BRIEFS
-    for path in dict.fromkeys(
-        paths.named_in("\n".join(w.text[:PASTE] for w in sheet.latest(Words)))
-    ):
+    said = "\n".join(words.text[:PASTE] for words in sheet.latest(Words))
+    for path in dict.fromkeys(paths.named_in(clip(said, MOST_SCANNED))):
         file, copy = sheet.describer.records.get(f"file:{path}"), pool.copies.get(path)
         if isinstance(file, File) and not file.change and copy and 1 in copy.lines:
             lines = {
