@@ -163,6 +163,8 @@ def test_show_leaves_unverified_what_only_the_callers_function_can_check(tmp_pat
     assert "stale" not in shown
     if has_workspace:
         assert "hero.svg stale" not in carryon("handoff", "-c", id, "--store", store)
+        refusal = carryon("approve", "hero.svg", "--store", store, cwd=tmp_path, code=1)
+        assert "`versions` function" in " ".join(refusal.split())
 
 
 def test_pin_and_approve_reach_a_running_conversation(stored):

@@ -310,6 +310,7 @@ class Context:
             for _ in self._sessions.attempts(session):
                 if isinstance(entry, Approval):
                     self._require_own(session)
+                    self._require_comparable(session, step, entry)
                 # A history names its exact step. An id means the conversation as it is now.
                 exact = not session.id or not (which is None or isinstance(which, str))
                 session.steer(entry, step if exact else session.journal.newest_after(step))
@@ -319,6 +320,18 @@ class Context:
     def _require_own(self, session: Session) -> None:
         if (workspace := session.journal.conversation.workspace) != self.settings.workspace:
             raise ConversationError(f"that conversation's workspace is {workspace or 'not set'}")
+
+    def _require_comparable(self, session: Session, step: str, approval: Approval) -> None:
+        if not self._objects or approval.withdrawn:
+            return
+        sightings = session.lineage_at(session.journal.newest_after(step)).ledger.sightings
+        files = [each for path, each in sightings.items() if "://" not in path]
+        alike = [sightings[approval.path]] if approval.path in sightings else files
+        if not all(self._objects.can_compare(first.version) for first, *_ in alike):
+            raise ConversationError(
+                "that conversation's versions come from its own program's `versions` function: "
+                f"approve {approval.path} there"
+            )
 
     def handoff(self, conversation: Which = None, *, caller: str = "") -> str:
         """A checkpoint of a whole conversation, checked against today's files, for a new one."""

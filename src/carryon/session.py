@@ -76,7 +76,7 @@ class Session:
         if any(other is entry for other in journal.entries.get(step, ())):
             return  # placed by an earlier attempt, and only its commit failed
         if entry.withdrawn:
-            self._lineage_at(step).require_standing(entry)
+            self.lineage_at(step).require_standing(entry)
         journal.append(step, entry)
 
     @contextmanager
@@ -155,7 +155,7 @@ class Session:
                 self.lineage.add(at, entry)
             self._applied = at, steps[at - 1].hash, len(entries)
 
-    def _lineage_at(self, tip: str) -> Lineage:
+    def lineage_at(self, tip: str) -> Lineage:
         """The lineage of any step in the journal, with no need for the history."""
         lineage = Lineage()
         branch = self.journal.branch(tip) if self.id else [step.hash for step in self.steps]
