@@ -8,7 +8,7 @@ import re
 from functools import cached_property
 from itertools import islice
 
-from carryon.core import notices
+from carryon.core import notices, proposals
 from carryon.core.checkpoint import voiced
 from carryon.core.ledger import Ledger
 from carryon.core.notices import cite
@@ -48,23 +48,10 @@ _CHANGES = {
     "deleted": "you deleted it",
 }
 _OUTPUT_NOTE = re.compile(r"<[\w-]*(?:stdout|stderr|notification|shell_command|selection)>")
-_FIRST_WORD = re.compile(r"^\S{1,20}(?=\s)")
-_QUESTION = re.compile("[?？؟]")
 
 
 def _spoken(prefix: str, text: str) -> list[str]:
     return prefixed(prefix, defuse(text))
-
-
-def ending(text: str, limit: int) -> str:
-    """The end of a proposal, where its question or its options are, with a little of its start."""
-    if len(text) <= limit + 20:
-        return text
-    asks = [mark.end() for mark in _QUESTION.finditer(text, max(len(text) - limit * 3, 0))]
-    end = asks[-1] if asks and len(text) - asks[-1] > limit // 2 else len(text)
-    start = limit // 4 if limit >= 400 else 0
-    kept = text[max(end - limit + start, start) : end]
-    return f"{text[:start]}…{_FIRST_WORD.sub('', kept)}{'…' * (end < len(text))}"
 
 
 class Describer:
@@ -168,8 +155,10 @@ class Describer:
     def words(self, words: Words, length: int, prompt_length: int, date: str) -> list[str]:
         lines = []
         if words.prompt and prompt_length:
-            prompt = ending(words.prompt, prompt_length)
-            lines = _spoken("you> ", prompt if prompt_length > 600 else " ".join(prompt.split()))
+            prompt = proposals.shortened(words.prompt, words.text, prompt_length)
+            lines = _spoken(
+                "you> ", prompt if prompt_length > proposals.BRIEF else " ".join(prompt.split())
+            )
             lines[:1] = [f"#{words.prompt_step} {line}" for line in lines[:1]]
         head = (
             f"#{words.step} {date + ', ' if date else ''}{'answered' if words.answered else 'OPEN'}"
@@ -251,7 +240,7 @@ class Describer:
         if length and command.failure:
             fixes = ", ".join(map(self.path, command.fixed_by))
             lines += [
-                f"Fixed by your changes to {fixes}; it had failed with:"
+                f"Before your changes to {fixes}, it had failed with:"
                 if fixes
                 else "It had failed with:"
             ]

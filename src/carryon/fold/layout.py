@@ -26,7 +26,7 @@ PASTE = 4_000  # characters; a longer message is a paste, and is clipped to this
 OPEN_PASTE = 16_000  # the same, for the request being worked on
 # Shares of the checkpoint's room. What one leaves unused goes to the excerpts.
 WORDS, PLAN, NOTES, STALE, STOP = 0.3, 0.14, 0.12, 0.1, 0.08
-DUTIES = 0.2
+DUTIES, IN_HAND = 0.2, 0.3
 CHARACTERS = 3  # to a token, for turning a share into a length
 
 
@@ -120,6 +120,10 @@ def open_work(sheet: Sheet, room: int, head: int) -> None:
         notes.remove(modes[0])
         if modes[0].step >= left_at:
             sheet.show(modes[0], room * CHARACTERS // 2, sheet.room)
+    # What the client loaded for the request in hand, such as a skill, says how to do it.
+    asked_at = max((words.step for words in sheet.latest(Words)[:1]), default=0)
+    in_hand = [note for note in notes if note.step >= asked_at]
+    show_in_order(sheet, in_hand, room * IN_HAND, lambda at: int(room * IN_HAND * CHARACTERS))
     show_in_order(
         sheet, notes, room * NOTES, lambda at: int(room * NOTES * CHARACTERS / (2 + at * 2))
     )
