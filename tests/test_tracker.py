@@ -161,7 +161,7 @@ def test_a_failure_is_paired_with_the_edits_that_fixed_it():
         ("", "Edit", {"file_path": "site.css", "old_string": "452", "new_string": "375"}, "ok"),
         bash("npm test", "<returncode>0</returncode>\n<output>\nall pass\n</output>"),
     )
-    assert "Works: `npm test` (#4, exit 0)\n| all pass\nFixed by your changes to site.css" in text
+    assert "Works: `npm test` (#4, exit 0)\n| all pass\nBefore your changes to site.css" in text
     assert "| Error: width is 452" in text
 
 
@@ -250,6 +250,38 @@ def test_a_finding_cites_output_but_not_an_echo_of_its_input():
     echoed = handoff(bash("echo mail_to", "mail_to"), claim, "ok", ("Done.",))
     assert "Source: api.md (#2)\n| POST /join takes mail_to" in read
     assert "Source:" not in echoed
+    script = ("", "write", {"path": "v.py", "content": "print('It takes mail_to, then')"}, "ok")
+    staged = handoff(script, bash("python v.py", "It takes mail_to, then"), claim, "ok", ("Done.",))
+    assert "Source:" not in staged
+
+
+def test_a_long_text_is_not_supported_by_a_plain_word():
+    claim = ("What should happen when no `summary` can be made? " * 8,)
+    read = ("", "read", {"path": "a.go"}, "// Info holds summary data")
+    assert "Source:" not in handoff(read, claim, "ok", ("Done.",))
+
+
+def test_hits_in_a_piped_file_and_the_end_of_a_cut_listing_are_kept():
+    piped = effects("bash", {"command": "cat a.py | grep -n -A1 one"}, "5:one\n6-two")
+    assert Saw("a.py", ((5, "one"), (6, "two")), searched=True) in piped
+    cut = "one\n…900 tokens truncated…\n" + "last_name = 1\n" * 40
+    saw, ran = effects("bash", {"command": "cat a.py"}, cut)
+    assert (saw.lines, ran.output.count("last_name")) == (((1, "one"),), 40)
+
+
+def test_a_command_that_is_run_again_and_again_is_quoted_from_few_runs():
+    runs = [bash("make bench", f"wrote run_{n}.json\n" + "ok\n" * 5) for n in range(40)]
+    assert 1 <= handoff(*runs).count("| wrote run_") <= 2
+
+
+def test_a_warning_that_ends_in_a_colon_keeps_what_follows():
+    prose = (
+        "I looked at it all. " * 20 + "One caveat:\nPorts are fixed at build time.\nNext, the rest."
+    )
+    later = [
+        (f"Part {n} of the site reads well now. " * 9, *bash("ls", "a")[1:]) for n in range(90)
+    ]
+    assert "One caveat: Ports are fixed" in handoff((prose, *bash("ls", "a")[1:]), *later)
 
 
 def test_an_unknown_tool_gives_a_record_and_can_be_added_to_the_table():

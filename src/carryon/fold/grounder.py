@@ -11,32 +11,37 @@ from msgspec import structs
 
 from carryon.core.ledger import Ledger
 from carryon.core.records import File, Finding
-from carryon.core.text import names_in, one_line
+from carryon.core.text import line_at, names_in, one_line
 from carryon.fold.objects import Objects
 from carryon.fold.tracker import Tracker
 
 REACH = 6  # steps before a claim in which its source is looked for
+SHORT, WIDEST = 300, 200  # characters of a claim, and of a quoted line
 _QUOTATION = re.compile(r'`([^`\n]{4,80})`|"([^"\n]{4,80})"|(?<![\w.])(\d[\d,.]{2,}\d)')
 
 
-def _support(finding: Finding, evidence: Sequence[tuple[int, str, str, str]]) -> Finding:
-    """The finding with the line of recent output that holds the most of its exact values."""
+def _support(
+    finding: Finding, evidence: Sequence[tuple[int, str, str, str]], written: str
+) -> Finding:
+    """The finding with the line of recent output that holds the most of its exact values.
+
+    `written` is what the agent lately put in its calls, such as a script that prints a verdict.
+    """
     claim = finding.claim[:1_500]
     values = {"".join(groups) for groups in _QUOTATION.findall(claim)} | names_in(claim)
+    if len(claim) > SHORT:  # a long text shares a plain word with almost any output
+        values = {value for value in values if not (value.isalpha() and value.islower())}
     best, least = finding, 1
     for step, source, output, given in evidence:
         # Output that only repeats the call's own input is no evidence.
         found = [value for value in sorted(values)[:24] if value in output and value not in given]
         for value in found:
-            at = output.index(value)
-            line = output[max(output.rfind("\n", 0, at) + 1, at - 100) : at + 200].partition("\n")[
-                0
-            ]
+            line = line_at(output, output.index(value), WIDEST)
             score = sum(len(other) > 3 for other in found if other in line) + (len(values) <= 2)
-            if score > least:
+            if score > least and not (source.startswith("`") and line.strip("> ") in written):
                 least = score
                 best = structs.replace(
-                    finding, source=source, source_step=step, quote=one_line(line)
+                    finding, source=source, source_step=step, quote=one_line(line, WIDEST * 2)
                 )
     return best
 
@@ -47,7 +52,11 @@ def ground(tracker: Tracker, ledger: Ledger, after: int) -> None:
         by_step.setdefault(item[0], []).append(item)
     for finding in [r for r in tracker.candidates.values() if isinstance(r, Finding)]:
         recent = range(finding.step - 1, finding.step - 1 - REACH, -1)
-        finding = _support(finding, [item for step in recent for item in by_step.get(step, ())])
+        written = "\n".join(
+            tracker.inputs[step] for step in range(recent[-1] - REACH, finding.step)
+        )
+        evidence = [item for step in recent for item in by_step.get(step, ())]
+        finding = _support(finding, evidence, written)
         if f"file:{finding.source}" in tracker.records:
             others = (pair for pair in finding.about if pair[0] != finding.source)
             finding = structs.replace(

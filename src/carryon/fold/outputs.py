@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from itertools import islice
+from itertools import islice, pairwise
 
 from carryon.core.text import names_in
 
@@ -67,7 +67,13 @@ def caution_in(prose: str) -> str:
     """The sentences that warn of something, give a cause, or put work off. They outlast the rest."""
     if not _CAUTION.search(prose):
         return ""
-    return " ".join([_short(s.strip()) for s in _SENTENCE.split(prose) if _CAUTION.search(s)][:2])
+    sentences = [sentence.strip() for sentence in _SENTENCE.split(prose)]
+    found = [
+        f"{sentence} {after}" if sentence.rstrip("*").endswith(":") else sentence
+        for sentence, after in pairwise([*sentences, ""])
+        if _CAUTION.search(sentence)
+    ]
+    return " ".join(map(_short, found[:2]))
 
 
 def warnings_in(path: str, lines: Iterable[str]) -> tuple[str, ...]:

@@ -23,7 +23,8 @@ JUST, LATELY = 6, 30  # steps
 FEATURES = {
     "name": (
         ("base", "crowd"),
-        ("age", "since used", "since said", "was used", "heat", "from memory", "file name", "number"),
+        ("age", "since used", "since said", "was used", "heat", "from memory", "file name", "number",
+         "measurement"),
     ),
     "line": (
         ("base", "edits", "lines", "file edits"),
@@ -36,6 +37,7 @@ WEIGHTS: dict[str, dict[str, float]] = json.loads(
 )
 _FILE_NAME = re.compile(r".*[a-z]\.[a-z]{1,4}")
 _NUMBER = re.compile(r"[\d.-]+|[0-9a-f-]{7,}")
+_MEASUREMENT = re.compile(r"\d+\.\d+[A-Za-z]{0,3}")
 
 Features = tuple[float, ...]
 Group = tuple[Features, Iterable[Features]]
@@ -54,7 +56,7 @@ class _Ages(dict[int, float]):
 
 @lru_cache(maxsize=10_000)
 def _shape(text: str) -> Features:
-    return bool(_FILE_NAME.fullmatch(text)), bool(_NUMBER.fullmatch(text))
+    return tuple(bool(shape.fullmatch(text)) for shape in (_FILE_NAME, _NUMBER, _MEASUREMENT))
 
 
 def name_features(pool: Pool, now: int, texts: Iterable[str]) -> Group:

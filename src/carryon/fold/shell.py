@@ -134,10 +134,16 @@ def _first_line(pipeline: list[Simple]) -> int | None:
     return first
 
 
+def _numbers_its_hits(pipeline: list[Simple]) -> bool:
+    return len(pipeline) == 1 and pipeline[0].program in _SEARCHES and "-n" in pipeline[0].words
+
+
 def _seen(work: list[Simple], output: str) -> Iterator[Saw]:
     paths = [path for part in work for path in _files_read(part)]
     if len(paths) == 1 and all(part.then == "|" for part in work[:-1]):
         yield listings.read_listing(paths[0], output, _first_line(work))
+        if work[0].words == ["cat", paths[0]] and _numbers_its_hits(work[1:]):
+            yield from listings.read_hits(output, paths[0])
         return
     yield from map(Saw, paths)
     if work and work[0].program in _SEARCHES and all(part.looks for part in work):
@@ -192,7 +198,9 @@ def effects(command: str, ending: Ending, folder: str = "", purpose: str = "") -
         part.program == "apply_patch" or (part.program == "cat" and part.stdin and part.writes)
         for part in work
     )
-    listed = any(isinstance(e, Saw) and e.lines and not e.searched for e in found)
+    # A listing ends where a client cut out the middle of the output, and the rest must not be lost.
+    most = max(ending.output.count("\n") * 0.8 - 8, 0)
+    listed = any(isinstance(e, Saw) and len(e.lines) > most and not e.searched for e in found)
     if not (only_files or listed):
         job = ending.job or ("&" if any(part.then == "&" for part in work) and done else "")
         looks = bool(work) and all(part.looks for part in work)

@@ -1,6 +1,7 @@
 """The Tracker: reads steps, and proposes what the records should now say."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -82,6 +83,7 @@ class Tracker:
         self.candidates: dict[str, Record] = {}
         # Each with its step, its source, the output, and the call's input.
         self.evidence: list[tuple[int, str, str, str]] = []
+        self.inputs: dict[int, str] = defaultdict(str)  # of each step's calls
         files = records.warm(File)
         self.paths = paths
         self._changed = {
@@ -126,6 +128,7 @@ class Tracker:
                 self._answered()
         for call in step.calls:
             given = "\n".join(strings_in(call.arguments))
+            self.inputs[step.number] += given
             self.pool.used(given, step.number)
             for effect in self._tools.effects(call):
                 self._apply(effect, step, given)
