@@ -34,7 +34,7 @@ class Ledger:
     def version_at(self, path: str, step: int) -> Version:
         """The version that a step saw. Never a guess: None unless it was checked right then."""
         if step in self.known:
-            for sighting in reversed(self.sightings.get(path, ())):
+            for sighting in reversed(self.sightings.get(path, [])):
                 if sighting.since <= step:
                     return sighting.version
         return None
