@@ -10,7 +10,7 @@ from carryon.core.messages import ToolResult
 from carryon.core.steps import Call
 from carryon.core.text import line_at
 from carryon.core.tokens import estimate
-from carryon.fold.copies import READ, Copy
+from carryon.fold.copies import READ, UNPLACED, Copy
 from carryon.fold.effects import Answered, Changed, Ran, Saw
 from carryon.fold.paths import Paths
 from carryon.fold.tools import Tools
@@ -47,7 +47,7 @@ def bash(command, result):
 
 
 PATCH = "*** Begin Patch\n*** Update File: a.py\n@@\n keep\n-old\n+new\n*** End Patch"
-EDITED = Changed("a.py", "edited", hunks=(("keep\nold", "keep\nnew"),))
+EDITED = Changed("a.py", "edited", hunks=(("keep\nold", "keep\nnew"),), whole_lines=True)
 HUNK = {"hunks": (("x", "y"),)}
 
 
@@ -291,6 +291,59 @@ def test_an_unknown_tool_gives_a_record_and_can_be_added_to_the_table():
     assert "notes.md: you wrote it at #2" in handoff(step, tools=row)
     with pytest.raises(CarryOnError, match=r"tools\.save_doc\.is"):
         handoff(step, tools={"save_doc": {"is": "paint"}})
+
+
+@pytest.mark.parametrize(
+    ("command", "outcome"),
+    [
+        ("pytest 2>&1 | tail -5", "ran"),
+        ("make || true", "ran"),
+        ("python run.py; echo done", "ran"),
+        ("make | tee log", "ran"),
+        ("set -o pipefail; pytest | tail -5", "works"),
+        ("cd src && make && ls", "works"),
+        ("cat data | python run.py", "works"),
+        ("ls | wc -l", "works"),
+    ],
+)
+def test_an_exit_code_behind_a_pipe_is_not_the_commands(command, outcome):
+    (ran,) = (
+        e for e in effects("bash", {"command": command}, "Exit code 0\nx") if isinstance(e, Ran)
+    )
+    assert (ran.outcome, ran.code) == (outcome, 0 if outcome == "works" else None)
+
+
+def test_a_result_that_was_encoded_as_json_is_read_as_its_lines():
+    seen = effects("read_file", {"path": "a.py"}, json.dumps('one "1"\ntwö'))
+    assert seen == [Saw("a.py", ((1, 'one "1"'), (2, "twö")))]
+
+
+def test_a_long_page_is_kept_as_its_headings():
+    page = "Skip to content. " * 90 + "".join(
+        f"\n## tool cmd{n}\n{'Words. ' * 90}" for n in range(9)
+    )
+    text = handoff(("", "fetch", {"url": "https://docs.example/cli"}, page), ("Done.",))
+    assert all(f"| ## tool cmd{n}\n" in text for n in range(9))
+
+
+def test_a_source_keeps_its_spaces_and_matches_whole_values():
+    steps = bash("./parse", "Segment_3: '     '\n12345 rows")
+    assert "Source: `./parse` (#2)\n| Segment_3: '     '" in handoff(
+        steps, ("So Segment_3 is wide.",), "ok", ("Done.",)
+    )
+    assert "Source:" not in handoff(steps, ("So there are 1234 rows.",), "ok", ("Done.",))
+
+
+def test_an_edit_that_fits_several_places_makes_up_no_line():
+    lines = ["func first() Result {", "\treturn Result{old_name}", "}", "var other = old_name", "}"]
+    patched, replaced = Copy(), Copy()
+    for copy in (patched, replaced):
+        copy.read(list(enumerate(lines, 1)), 1, READ)
+    patched.edit([("}", "}\ntype added int")], 2, whole_lines=True)
+    assert [line.text for n, line in sorted(patched.lines.items()) if n < UNPLACED] == lines
+    assert "type added int" in [line.text for line in patched.lines.values()]
+    replaced.edit([("old_name", "new_name")], 2)
+    assert not [line for line in replaced.lines.values() if "old_name" in line.text]
 
 
 def test_a_copy_follows_edits_and_lines_that_moved():

@@ -205,3 +205,12 @@ def test_what_the_client_loaded_for_the_request_in_hand_stays_whole():
     assert all(line in checkpoint for line in steps.split("\n"))
     say(agent, "All simplified.", "Now the till.")
     assert "Phase 25:" not in fold(agent)
+
+
+def test_an_old_proposal_is_cut_between_sentences():
+    warning = "I did not run the " + "very " * 62 + "real command against your live shop."
+    agent = start("chat")
+    say(agent, f"{REASONS}{warning}", "Fine, then let us go on to the next part.")
+    for n in range(3):
+        say(agent, f"Is part {n} right?", "yes")
+    assert lines_with(fold(agent), f"you> … {warning}")

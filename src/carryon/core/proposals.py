@@ -9,7 +9,9 @@ MOST_PICKED = 4
 PICKED, LISTED = 240, 70  # characters of an option that the answer names, and of any other
 LEAD = 400  # characters before a list in which its question is looked for
 FURTHEST = 1_500  # the same, before the end of a proposal
+LEAST_SENTENCE = 30  # characters; "Ready?" needs the one before it
 _FIRST_WORD = re.compile(r"^\S{1,20}(?=\s)")
+_BREAK = re.compile(r"[.!?]\s+|[。！？\n]\s*")
 _QUESTION = re.compile(r"\?(?!\w)|[？؟]")
 _OPTION = re.compile(r"^[^\w\n]{0,8}(?:\w+ )?([A-Ha-h1-9])[.):：）](?!\w).*", re.MULTILINE)
 # A label that stands alone, and is not the article in "add a test".
@@ -21,8 +23,13 @@ def _ending(text: str, limit: int) -> str:
     asks = [mark.end() for mark in _QUESTION.finditer(text, max(len(text) - limit * 3, 0))]
     end = asks[-1] if asks and len(text) - asks[-1] > limit // 2 else len(text)
     start = limit // 4 if limit >= 400 else 0
-    kept = text[max(end - limit + start, start) : end]
-    return f"{text[:start]}…{_FIRST_WORD.sub('', kept)}{'…' * (end < len(text))}"
+    cut = max(end - limit + start, start)
+    # Half a sentence can say the opposite of the whole, if it has lost its "not".
+    breaks = [found.end() for found in _BREAK.finditer(text, max(cut - PICKED, start), end)]
+    breaks = [at for at in breaks if end - at > LEAST_SENTENCE]
+    cut = min(breaks, key=lambda at: abs(at - cut), default=cut)
+    kept = f" {text[cut:end]}" if breaks else _FIRST_WORD.sub("", text[cut:end])
+    return f"{text[:start]}…{kept}{'…' * (end < len(text))}"
 
 
 def _question(text: str, start: int, end: int) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect
+from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
 
 from msgspec import Struct
@@ -15,6 +16,7 @@ UNPLACED = 10**7  # lines whose place in the file is unknown are numbered from h
 MOST_LINES = 4_000
 LONGEST_LINE = 2_000
 LONGEST_NAMING = 400  # a longer line is data, and is not quoted for the sake of a name
+TELLING = 12  # characters; a shorter line may stand anywhere in a file
 STRETCH = 8  # lines that are kept or dropped together
 _OPENING = re.compile(
     r"#{2,4} |[ \t]{0,4}(?:(?:export|pub|async|public|private|static|default) )*"
@@ -87,15 +89,20 @@ class Copy:
         self.touched = step
         self.edits.add(step)
 
-    def edit(self, hunks: Sequence[tuple[str, str]], step: int) -> int:
+    def edit(self, hunks: Sequence[tuple[str, str]], step: int, whole_lines: bool = False) -> int:
         """Returns the step at which the longest-unseen of the replaced lines was last seen."""
         oldest, self._stretches = step, None
         for old, new in hunks:
             before, after = old.split("\n"), new.split("\n")
-            start = self._find(before) if old else None
+            start = self._find(before, whole_lines) if old else None
             if start is None:
-                gone = {line for line in before if len(line.strip()) > 12}
-                self.lines = {n: line for n, line in self.lines.items() if line.text not in gone}
+                gone = {line for line in before if len(line.strip()) > TELLING}
+                part = old if old and not whole_lines else "\n"  # it may replace every occurrence
+                self.lines = {
+                    n: line
+                    for n, line in self.lines.items()
+                    if line.text not in gone and part not in line.text
+                }
                 start = (max(self.lines, default=0) // UNPLACED + 1) * UNPLACED
             else:
                 end = start + len(before)
@@ -114,23 +121,28 @@ class Copy:
         self.edits.add(step)
         return oldest
 
-    def _find(self, wanted: list[str]) -> int | None:
-        """Where these lines start. The first and last may be parts of lines; others may be unseen."""
+    def _find(self, wanted: list[str], whole_lines: bool) -> int | None:
+        """Where these lines start, if only one place fits. Some of them may be unseen."""
         longest = max(range(len(wanted)), key=lambda at: len(wanted[at]))
         last = len(wanted) - 1
 
-        def fits(at: int, line: Line | None) -> bool:
-            if line is None or last == 0:
-                return line is None or wanted[at] in line.text
-            if at in (0, last):
+        def fits(at: int, line: Line) -> bool:
+            if last == 0 and not whole_lines:
+                return wanted[at] in line.text
+            if at in (0, last) and not whole_lines:
                 return (line.text.startswith if at else line.text.endswith)(wanted[at])
             return line.text == wanted[at]
 
         starts = [n - longest for n, line in self.lines.items() if wanted[longest] in line.text]
-        fitting = (
-            s for s in starts if all(fits(at, self.lines.get(s + at)) for at in range(last + 1))
-        )
-        return next(fitting, None)
+        fitting = defaultdict(list)  # by the characters that agree
+        for start in starts:
+            seen = [(at, line) for at in range(last + 1) if (line := self.lines.get(start + at))]
+            if all(fits(at, line) for at, line in seen):
+                fitting[sum(len(wanted[at].strip()) for at, _ in seen)].append(start)
+        best = max(fitting, default=0)
+        # A patch may follow a mere closing brace, which unseen parts of the file have too.
+        is_sure = len(fitting[best]) == 1 and (best > TELLING or not whole_lines)
+        return fitting[best][0] if is_sure else None
 
     def stretches(self) -> list[Stretch]:
         if self._stretches is None:

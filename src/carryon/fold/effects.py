@@ -20,6 +20,7 @@ class Changed(Struct, frozen=True):
     how: Literal["wrote", "edited", "changed", "deleted"]
     text: str | None = None  # the whole new content, where known
     hunks: tuple[tuple[str, str], ...] = ()  # old and new text
+    whole_lines: bool = False  # a patch's are; a replacement may start and end within a line
 
 
 class Ran(Struct, frozen=True):

@@ -11,13 +11,20 @@ from msgspec import structs
 
 from carryon.core.ledger import Ledger
 from carryon.core.records import File, Finding
-from carryon.core.text import line_at, names_in, one_line
+from carryon.core.text import line_at, names_in
 from carryon.fold.objects import Objects
 from carryon.fold.tracker import Tracker
 
 REACH = 6  # steps before a claim in which its source is looked for
 SHORT, WIDEST = 300, 200  # characters of a claim, and of a quoted line
 _QUOTATION = re.compile(r'`([^`\n]{4,80})`|"([^"\n]{4,80})"|(?<![\w.])(\d[\d,.]{2,}\d)')
+
+
+def _has(line: str, value: str) -> bool:
+    """`plan` is not in "plans", nor 120 in 1205."""
+    before, found, after = line.partition(value)
+    edges = before[-1:] + value[:1], value[-1:] + after[:1]
+    return bool(found) and not any(len(e) == 2 and e.isascii() and e.isalnum() for e in edges)
 
 
 def _support(
@@ -37,12 +44,12 @@ def _support(
         found = [value for value in sorted(values)[:24] if value in output and value not in given]
         for value in found:
             line = line_at(output, output.index(value), WIDEST)
-            score = sum(len(other) > 3 for other in found if other in line) + (len(values) <= 2)
+            score = sum(len(other) > 3 and _has(line, other) for other in found) + (
+                len(values) <= 2
+            )
             if score > least and not (source.startswith("`") and line.strip("> ") in written):
                 least = score
-                best = structs.replace(
-                    finding, source=source, source_step=step, quote=one_line(line, WIDEST * 2)
-                )
+                best = structs.replace(finding, source=source, source_step=step, quote=line.strip())
     return best
 
 

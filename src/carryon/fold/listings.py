@@ -42,7 +42,7 @@ def read_hits(text: str, only: str | None) -> Iterator[Saw]:
     return (Saw(path, tuple(lines), searched=True) for path, lines in hits.items())
 
 
-def read_hunks(diff: str) -> tuple[tuple[str, str], ...]:
+def read_diff(path: str, diff: str) -> Changed:
     hunks = []
     for hunk in re.split(r"^@@.*\n?", diff, flags=re.MULTILINE):
         lines = [line for line in hunk.rstrip("\n").split("\n") if not line.startswith("***")]
@@ -50,7 +50,7 @@ def read_hunks(diff: str) -> tuple[tuple[str, str], ...]:
         new = "\n".join(line[1:] for line in lines if line[:1] in " +")
         if old != new:
             hunks.append((old, new))
-    return tuple(hunks)
+    return Changed(path, "edited", hunks=tuple(hunks), whole_lines=True)
 
 
 def added_lines(diff: str) -> str:
@@ -67,6 +67,6 @@ def read_patch(patch: str) -> Iterator[Changed]:
             yield Changed(path, "deleted")
         elif moved := re.match(r"\*\*\* Move to: (.+)", body):
             yield Changed(path, "deleted")
-            yield Changed(moved[1].strip(), "edited", hunks=read_hunks(body))
+            yield read_diff(moved[1].strip(), body)
         else:
-            yield Changed(path, "edited", hunks=read_hunks(body))
+            yield read_diff(path, body)

@@ -11,6 +11,7 @@ _ERROR = re.compile(
     r"|cannot|undefined|unsupported|timed out)\b"
 )
 _FAILURE = re.compile(r"^\W{0,8}(?:FAIL|ERROR|error|panic:)|^\S+:\d+:\d+: ")
+_HEADING = re.compile(r"^#{1,4} \S.{0,100}", re.MULTILINE)
 _SENTENCE = re.compile(r"(?<=[.!?:])\s+(?=[A-Z])|\n+")
 _CAUTION = re.compile(
     r"(?i)\b(?:not \w*-?safe|unsafe|must|never|root cause|caveat|careful|beware|remember|dead end|workaround"
@@ -49,10 +50,10 @@ def error_in(output: str) -> str:
     return "\n".join(map(_short, chosen))
 
 
-def result_in(output: str) -> str:
+def result_in(output: str, succeeded: bool) -> str:
     """Commands print their verdict last. Behind a pipe, a failure has no exit code to tell it."""
     lines = _lines(output)
-    failures = list(filter(_FAILURE.search, lines[:-4]))[:2]
+    failures = [] if succeeded else list(filter(_FAILURE.search, lines[:-4]))[:2]
     return "\n".join(map(_short, [*failures, *lines[-4:]]))
 
 
@@ -61,6 +62,12 @@ def values_in(output: str) -> str:
     lines = _lines(output)
     valued = list(islice(filter(names_in, lines), 5))
     return "\n".join(map(_short, valued)) if len(valued) < 5 < len(lines) else ""
+
+
+def outline_of(page: str) -> str:
+    """The headings of a long Markdown page. Its start is usually navigation."""
+    headings = _HEADING.findall(page) if len(page) > 4_000 else []
+    return "\n".join(headings[:40]) if len(headings) > 2 else ""
 
 
 def caution_in(prose: str) -> str:

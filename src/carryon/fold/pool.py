@@ -119,7 +119,7 @@ class Pool:
             copy.write(change.text, step)
         else:
             self.edits.add(step)
-            self.gaps.append(step - copy.edit(change.hunks, step))
+            self.gaps.append(step - copy.edit(change.hunks, step, change.whole_lines))
         self._place_file(path, [ln.text for ln in copy.lines.values() if ln.step == step], step)
 
     def _place_file(self, path: str, lines: list[str], step: int) -> None:

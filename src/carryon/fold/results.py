@@ -3,6 +3,7 @@
 Only the wrapper counts. A line in the output itself that says "exit code 0" proves nothing.
 """
 
+import json
 import re
 
 from msgspec import Struct
@@ -29,6 +30,7 @@ _CUT_OFF = re.compile(
     r"|.*\b[Cc]ommand (?:timed out|was (?:killed|interrupted)).*|\[Request interrupted.*"
     r"|.*terminated command after exceeding timeout.*(?:\n</\w+>)?)\s*$"
 )
+_JSON_STRING = re.compile(r'"(?:[^"\\\x00-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+"')
 _OUTPUTS = ("output", "stdout", "output_head", "output_tail", "stderr")
 _SIGNALLED = {124, 130, 137, 143}
 _TOOL_ERROR = re.compile(
@@ -94,6 +96,8 @@ def _unwrap(text: str) -> tuple[str, str | None, str]:
         return output.rstrip().removesuffix("</output>"), code and code[1], status
     if screen := _TERMINAL.search(text, 0, 400):
         return _without_echo(text[screen.end() :]), None, ""
+    if _JSON_STRING.fullmatch(text) and "\\n" in text:  # the agent's loop encoded it
+        return json.loads(text), None, ""
     if isinstance(value := json_or_text(text), dict) and value.keys() & set(_OUTPUTS):
         fields = value.copy()
         for inner in (value.get("metadata"), value.get("outcome")):

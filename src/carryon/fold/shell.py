@@ -151,6 +151,17 @@ def _seen(work: list[Simple], output: str) -> Iterator[Saw]:
         yield from listings.read_hits(output, named[0] if len(named) == 1 else None)
 
 
+def _hides_failure(work: list[Simple]) -> bool:
+    """Whether the exit code is only that of a filter or an `echo` behind the real work."""
+    last = max((at for at, part in enumerate(work) if not _is_passive(part)), default=len(work))
+    is_strict = any("pipefail" in part.words for part in work)
+    return not is_strict and any(part.then != "&&" for part in work[last:-1])
+
+
+def _is_passive(part: Simple) -> bool:
+    return part.looks or part.program == "tee"
+
+
 def _within(folder: str, path: str) -> str:
     return posixpath.normpath(path if is_absolute(path) else posixpath.join(folder, path))
 
@@ -204,5 +215,7 @@ def effects(command: str, ending: Ending, folder: str = "", purpose: str = "") -
     if not (only_files or listed):
         job = ending.job or ("&" if any(part.then == "&" for part in work) and done else "")
         looks = bool(work) and all(part.looks for part in work)
+        if ending.outcome == "works" and _hides_failure(work):
+            ending = Ending(ending.output, "ran")
         outcome = "running" if job else ending.outcome
         yield Ran(command.strip(), ending.output, outcome, ending.code, looks, folder, purpose, job)

@@ -27,6 +27,7 @@ from carryon.fold.sheet import Sheet, section_of, tokens_of
 NOTED = 0.2
 CONCLUSIONS, REMARKS, CHANGED_FILES, COMMANDS, LOOKUPS = 0.1, 0.04, 0.04, 0.06, 0.05
 CAUTIONS, WARNINGS, FAILURES, BRIEFS = 0.04, 0.02, 0.025, 0.05
+RESULTS = 0.03
 BRIEF_LINES = 6  # of such a file, if it is too long to quote whole
 _LOOKUP_BONUS = {"report": 100, "search": -50}  # steps of age
 
@@ -65,7 +66,10 @@ def carriers(sheet: Sheet, room: float, kept: int, told: set[int]) -> None:
         troubled = commands[at].outcome in ("failed", "unfinished") or commands[at].failure
         return 500 if at < 3 else 200 if troubled else 0
 
-    show_in_order(sheet, commands, room * COMMANDS, command_length)
+    left = show_in_order(sheet, commands, room * COMMANDS, command_length)
+    # What is neither a check nor a look is often an experiment, and its output is its whole point.
+    experiments = [command for command in commands[:12] if not command.checks]
+    show_in_order(sheet, experiments, room * RESULTS + left, lambda at: 240)
     old_searches = {r.key for r in [r for r in folded(Lookup) if r.topic == "search"][6:]}
     lookups = sorted(
         (r for r in folded(Lookup) if r.key not in old_searches),
@@ -81,6 +85,8 @@ def carriers(sheet: Sheet, room: float, kept: int, told: set[int]) -> None:
     def lookup_length(at: int) -> int:
         if at == 0 and lookups[at].topic == "report":
             return int(room * LOOKUPS * CHARACTERS / 2)
+        if at < 2 and lookups[at].topic == "page":
+            return 800
         return 200 if at < 6 and lookups[at].topic != "search" else 0
 
     show_in_order(sheet, lookups, room * LOOKUPS, lookup_length)
@@ -113,12 +119,14 @@ def warnings(sheet: Sheet, room: float, check: Check) -> None:
 
 
 def briefs(sheet: Sheet, pool: Pool, paths: Paths, room: float, check: Check) -> None:
-    """Short files that the user pointed to and the agent only read, such as a style guide."""
+    """The files that the user pointed to. One that was only read, such as a style guide, is quoted."""
     room *= BRIEFS
     said = "\n".join(words.text[:PASTE] for words in sheet.latest(Words))
     for path in dict.fromkeys(paths.named_in(clip(said, MOST_SCANNED))):
         file, copy = sheet.describer.records.get(f"file:{path}"), pool.copies.get(path)
-        if isinstance(file, File) and not file.change and copy and 1 in copy.lines:
+        if not isinstance(file, File):
+            continue
+        if not file.change and copy and 1 in copy.lines:
             lines = {
                 n: line.text for n, line in sorted(copy.lines.items()) if check(path)(line.text)
             }
@@ -129,6 +137,8 @@ def briefs(sheet: Sheet, pool: Pool, paths: Paths, room: float, check: Check) ->
                 room -= cost + (0 if file.key in sheet.shown else sheet.show(file, 0, sheet.room))
                 sheet.quote_file(file.key, lines, cost)
                 sheet.names |= names_in("\n".join(lines.values()))
+        if file.key not in sheet.shown:
+            room -= sheet.show(file, 0, room)
 
 
 def _varied(commands: list[Command]) -> list[Command]:

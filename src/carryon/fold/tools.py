@@ -106,7 +106,7 @@ def _patch(use: Use) -> Iterator[Effect]:
     elif action == "delete_file":
         yield Changed(path, "deleted")
     elif "diff" in use.given:
-        yield Changed(path, "edited", hunks=listings.read_hunks(use.text("diff")))
+        yield listings.read_diff(path, use.text("diff"))
     else:
         yield from listings.read_patch(use.text("source"))
 

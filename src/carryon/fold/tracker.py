@@ -59,6 +59,7 @@ _PASSING_NOTES = (
 _ATTACHED_FILE = re.compile(r"(?:<system-reminder>\s*)?<path>([^<\n]+)</path>")
 _FINISHED_JOB = re.compile(r"<task-id>([\w-]+)</task-id>.*?<status>(\w+)</status>", re.DOTALL)
 _REMINDER = re.compile(r"<system-reminder>\s*(The user sent .*?)</system-reminder>\s*$", re.DOTALL)
+_GISTS = {"tool": outputs.values_in, "page": outputs.outline_of}
 
 
 def _key(kind: str, *subject: str) -> str:
@@ -316,7 +317,9 @@ class Tracker:
 
     def _finish(self, command: Command, end: Ran | Polled, at: int) -> None:
         bad = end.outcome in ("failed", "refused")
-        quote = outputs.error_in(end.output) if bad else outputs.result_in(end.output)
+        quote = (
+            outputs.error_in(end.output) if bad else outputs.result_in(end.output, end.code == 0)
+        )
         new = structs.replace(command, steps=(at,), outcome=end.outcome, code=end.code, quote=quote)
         if old := self._get(command.key, Command):
             if end.outcome == "running":  # the verdict is still to come, so remember the last one
@@ -369,7 +372,7 @@ class Tracker:
         old = self._get(key, Lookup)
         if used.outcome == "failed":
             quote = outputs.error_in(used.output)
-        elif not (quote := outputs.values_in(used.output) if used.topic == "tool" else ""):
+        elif not (used.topic in _GISTS and (quote := _GISTS[used.topic](used.output))):
             quote = clip(used.output.strip(), 6_000 if used.topic == "report" else 1_000, at)
         tries = old.tries + 1 if old and old.outcome == used.outcome else 1
         self.put(
