@@ -19,10 +19,10 @@ from carryon.fold.pool import IN_TITLE, Home, Pool
 from carryon.fold.sheet import Sheet, tokens_of
 
 LINE_WORTH = 1.5  # of a name's: an edit that fails costs a read and a second try
-LEAST_WORTH = 0.0001  # for each token; below it, an excerpt costs more than it is likely to save
+LEAST_WORTH = 0.00011  # for each token; below it, an excerpt costs more than it is likely to save
 TUNED_BUDGET, THRIFT = 50_000, 1.1  # a larger budget says that tokens matter less
 MOST_WANTED = 600  # names that may get a line of their own
-MOST_RUNS = 2  # of one command, whose output is quoted
+MOST_LINES, MOST_RUNS = 20, 2  # that are quoted of one output, and of one command
 WIDEST = 120  # characters of a line of output
 SLACK = 0.7  # an excerpt is still taken at this share of the best worth: exact order is slow
 _LABEL = 4  # tokens for the line that says where an excerpt is from
@@ -118,7 +118,8 @@ class _Choice:
                 return
             sheet.quote_file(key, excerpt.lines, excerpt.tokens)
         elif excerpt.home:
-            if sheet.runs_quoted(key, excerpt.home.step) > MOST_RUNS:
+            steps = [*sheet.quoted_steps(key), excerpt.home.step]
+            if len(steps) > MOST_LINES or len(set(steps)) > MOST_RUNS:
                 return
             sheet.quote(excerpt.home, excerpt.tokens)
         names = excerpt.names if excerpt.tokens else set()

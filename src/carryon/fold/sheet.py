@@ -73,9 +73,9 @@ class Sheet:
         self.file_lines[key] |= lines
         self.room -= cost
 
-    def runs_quoted(self, key: str, step: int) -> int:
-        """How many steps a record's excerpts would come from, with one more from this step."""
-        return len({step, *(home.step for home in self._excerpts.get(key, ()))})
+    def quoted_steps(self, key: str) -> list[int]:
+        """The step of each line of output that a record has."""
+        return [home.step for home in self._excerpts.get(key, ())]
 
     def quote(self, home: Home, cost: int) -> None:
         self._excerpts[home.key].append(home)

@@ -25,7 +25,7 @@ from carryon.fold.sheet import Sheet, section_of, tokens_of
 
 # Shares of the checkpoint's room. What one leaves unused goes to the excerpts.
 NOTED = 0.2
-CONCLUSIONS, REMARKS, CHANGED_FILES, COMMANDS, LOOKUPS = 0.1, 0.04, 0.04, 0.06, 0.05
+CONCLUSIONS, REMARKS, CHANGED_FILES, COMMANDS, LOOKUPS = 0.15, 0.04, 0.04, 0.06, 0.05
 CAUTIONS, WARNINGS, FAILURES, BRIEFS = 0.04, 0.02, 0.025, 0.05
 RESULTS = 0.03
 BRIEF_LINES = 6  # of such a file, if it is too long to quote whole
