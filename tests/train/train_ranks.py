@@ -36,6 +36,7 @@ def shard(accelerator):
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     settings = msgspec.json.decode((folder / "config.json").read_bytes(), type=config.Config)
+    end_training = Accelerator.end_training
     Accelerator.end_training = lambda _: None  # the ranks stay connected for the next run
     for kind in ("ddp", "fsdp"):
         accelerator = Accelerator()
@@ -46,3 +47,7 @@ if __name__ == "__main__":
         for name, updates in (("whole", 2), ("halves", 1), ("halves", 2)):
             ppo = replace(settings.ppo, updates=updates)
             run.train(replace(settings, output=str(folder / kind / name), ppo=ppo), resume=True)
+    # Gloo's threads abort a process if they are still at work while the interpreter shuts down.
+    accelerator.wait_for_everyone()
+    accelerator.free_memory()
+    end_training(accelerator)
