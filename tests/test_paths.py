@@ -40,3 +40,12 @@ def test_an_odd_path_does_not_hold_up_the_common_folder(odd):
 
 def test_a_name_is_found_where_no_space_comes_before_it():
     assert "site/hero.png" in mentions("画像はsite/hero.pngです")
+
+
+def test_without_a_workspace_namesakes_in_other_folders_stay_apart():
+    files = ["/shop/plan/types.go", "/shop/sync/run.go", "/shop/cmd/main.go"]
+    paths = Paths("", files)
+    assert [paths.name(path) for path in ("sync/run.go", "types.go")] == [files[1], "types.go"]
+    assert paths.name("/shop/types.go") == "types.go"
+    assert paths.name("/shop/old/types.go") == "/shop/old/types.go"
+    assert common_folder([*files, "types.go", "sync/a.go", "cmd/b.go"], "") == "/shop"

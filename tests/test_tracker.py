@@ -346,6 +346,42 @@ def test_an_edit_that_fits_several_places_makes_up_no_line():
     assert not [line for line in replaced.lines.values() if "old_name" in line.text]
 
 
+def test_code_that_only_resembles_our_tags_is_quoted_exactly():
+    code = "let all: List<CheckpointInfo> = load('<checkpoint-id>')"
+    assert f"| {code}\n" in handoff(("", "write", {"path": "a.ts", "content": code}, "ok"))
+
+
+def test_a_path_that_the_shell_would_expand_is_not_a_file():
+    found = effects("bash", {"command": "sed -n 1,2p $(go env GOROOT)/a.go"}, "one\ntwo")
+    assert [type(effect) for effect in found] == [Ran]
+
+
+def test_a_reverted_file_is_not_quoted_with_its_edits():
+    write = ("", "write", {"path": "a.py", "content": "some_value = load_all(1)"}, "ok")
+    assert "some_value" in handoff(write, bash("git checkout release-1.2", ""))
+    reverted = handoff(write, bash("git checkout -- a.py", ""))
+    assert "a.py: your command changed it" in reverted and "some_value" not in reverted
+
+
+def test_a_cd_that_the_client_undid_is_not_state():
+    text = handoff(bash("cd /srv/main && make", "done\nShell cwd was reset to /srv/branch"))
+    assert "back in /srv/branch" in text and "last `cd`" not in text
+
+
+@pytest.mark.parametrize(("command", "open"), [("go test ./...", False), ("./serve", True)])
+def test_a_later_run_ends_a_test_job_but_not_a_server(command, open):
+    started = bash(command, "Process running with session ID 45\nOutput:\n")
+    text = handoff(started, bash(command, "Process exited with code 0\nOutput:\nok"))
+    assert ("no end seen" in text) == open
+
+
+@pytest.mark.parametrize("turns", [1, 4])
+def test_a_list_that_was_left_behind_says_so(turns):
+    todos = ("", "TodoWrite", {"todos": [{"content": "Add it", "status": "pending"}]}, "ok")
+    text = handoff(todos, *[("Done?",), "go on"] * turns)
+    assert ("may be done or dropped" in text) == (turns == 4)
+
+
 def test_a_copy_follows_edits_and_lines_that_moved():
     lines = [f"the text of line number {n} of the file" for n in range(1, 21)]
     copy = Copy()

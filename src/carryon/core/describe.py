@@ -5,6 +5,7 @@ flattened into one line that CarryOn began. So none can pass for another voice o
 """
 
 import re
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import islice
 
@@ -55,10 +56,14 @@ def _spoken(prefix: str, text: str) -> list[str]:
 
 
 class Describer:
-    def __init__(self, records: Records, ledger: Ledger, folder: str) -> None:
-        self.records, self.ledger, self.folder = records, ledger, folder
+    def __init__(
+        self, records: Records, ledger: Ledger, folder: str, absolute: Mapping[str, str] = {}
+    ) -> None:
+        """Paths are given from `folder`. `absolute` has those that may be relative to another."""
+        self.records, self.ledger, self.folder, self._absolute = records, ledger, folder, absolute
 
     def path(self, path: str) -> str:
+        path = self._absolute.get(path, path)
         return one_line(path.removeprefix(self.folder + "/") if self.folder else path, 400)
 
     def holds(self, path: str, step: int) -> bool | None:

@@ -13,7 +13,7 @@ _ESCAPES = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
     r"(?:(?<=\x1b)(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)))?"
 )
-_OUR_TAGS = re.compile(r"<(?=/?(?:checkpoint|carryon))", re.IGNORECASE)
+_OUR_TAGS = re.compile(r"<(?=/?(?:checkpoint(?![\w-])|carryon))", re.IGNORECASE)
 _IN_WORDS = (string.ascii_letters + string.digits + "_.-").encode()
 _SPACED = bytes(byte if byte in _IN_WORDS else ord(" ") for byte in range(256))
 # A word that is not prose to its end: it has a digit, an underscore, an inner capital or a dot.

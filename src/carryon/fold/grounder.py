@@ -17,7 +17,8 @@ from carryon.fold.tracker import Tracker
 
 REACH = 6  # steps before a claim in which its source is looked for
 SHORT, WIDEST = 300, 200  # characters of a claim, and of a quoted line
-_QUOTATION = re.compile(r'`([^`\n]{4,80})`|"([^"\n]{4,80})"|(?<![\w.])(\d[\d,.]{2,}\d)')
+# A year is in too many lines to tell one from another.
+_QUOTATION = re.compile(r'`([^`\n]{4,80})`|"([^"\n]{4,80})"|(?<![\w.])(?!20\d\d\b)(\d[\d,.]{2,}\d)')
 
 
 def _has(line: str, value: str) -> bool:

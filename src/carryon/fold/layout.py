@@ -97,18 +97,31 @@ def standing(sheet: Sheet, lineage: Lineage, room: int, said: notices.Said) -> N
         left -= tokens_of(line)
 
 
+def _talk_has_moved_on(sheet: Sheet, record: Record) -> bool:
+    return sum(words.step > record.step for words in sheet.latest(Words)[:4]) == 4
+
+
+def _has_ended(sheet: Sheet, state: State) -> bool:
+    """A test run that was left behind is of no interest once a later one has ended. A server is."""
+    run = sheet.describer.records.get(state.of)
+    return state.ended or (isinstance(run, Command) and run.checks and run.outcome != "running")
+
+
 def open_work(sheet: Sheet, room: int, head: int) -> None:
     """The plan, the to-do list, state, and the client's notes that came after `head`."""
     lines = sheet.describer.lines
     plans = sheet.latest(Plan)
     plans = plans[: 1 if plans and plans[0].approved else 2]
     for plan in plans:
-        later = sum(words.step > plan.step for words in sheet.latest(Words))
-        share = PLAN / len(plans) / (1 if later < 4 else 3)  # the talk has moved on
+        share = PLAN / len(plans) / (3 if _talk_has_moved_on(sheet, plan) else 1)
         sheet.add("plan", lines(plan, int(room * share * CHARACTERS)))
     for tasks in sheet.latest(Tasks):
         sheet.add("tasks", lines(tasks, 0) if tasks.tasks else [])
-    states = [state for state in sheet.latest(State) if not state.ended]
+        if _talk_has_moved_on(sheet, tasks) and {t.status for t in tasks.tasks} - {"completed"}:
+            sheet.add(
+                "tasks", ["You have not kept this list up since, so some may be done or dropped."]
+            )
+    states = [state for state in sheet.latest(State) if not _has_ended(sheet, state)]
     jobs = [state for state in states if state.of]
     for state in [state for state in states if not state.of] + jobs[:12]:
         sheet.add("state", lines(state, 0))

@@ -42,7 +42,8 @@ def common_folder(paths: Sequence[str], working: str) -> str:
             under[folder] += not tops or posixpath.basename(path) in tops
             path = folder
     least = 1 if tops else max(len(paths) * 0.6, 2)
-    return max((folder for folder, count in under.items() if count >= least), key=len, default="")
+    folders = [folder for folder, count in under.items() if count >= least]
+    return max(folders, key=lambda folder: (under[folder] if tops else 0, len(folder)), default="")
 
 
 class Paths:
@@ -53,6 +54,7 @@ class Paths:
         self._on_windows = _is_of_windows(self._prefix)
         self._by_base: dict[str, list[str]] = {}
         self._odd: list[str] = []  # names that aren't one word, such as those with spaces
+        self.absolute: dict[str, str] = {}  # of relative paths, where a call has shown it
         for path in known:
             self._namesakes(path).append(path)
 
@@ -80,16 +82,31 @@ class Paths:
         if path in known:
             return path
         if not self._prefix:
+            pairs = [(path, other) if is_absolute(other) else (other, path) for other in known]
             same = [
-                other
-                for other in known
-                if is_absolute(other) != is_absolute(path)
-                and (other.endswith("/" + path) or path.endswith("/" + other))
+                (other, pair)
+                for other, pair in zip(known, pairs, strict=True)
+                if self._is_one(*pair)
             ]
             if len(same) == 1:
-                return same[0]
+                other, (relative, absolute) = same[0]
+                self.absolute[relative] = absolute
+                return other
         known.append(path)
         return path
+
+    def _is_one(self, relative: str, absolute: str) -> bool:
+        """Whether two spellings, from a conversation with no workspace, are of one file."""
+        if is_absolute(relative) or not (
+            is_absolute(absolute) and absolute.endswith("/" + relative)
+        ):
+            return False
+        if relative in self.absolute or "/" in relative:
+            return self.absolute.get(relative, absolute) == absolute
+        # Any folder may have a file of this name, so it must be the one where the work is.
+        others = [path for paths in self._by_base.values() for path in paths if is_absolute(path)]
+        inside = sum(path.startswith(absolute.removesuffix(relative)) for path in others)
+        return inside * 2 >= len(others)
 
     def named_in(self, text: str) -> list[str]:
         """The known files that a text mentions, by path or by file name alone."""

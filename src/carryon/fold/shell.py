@@ -15,11 +15,12 @@ MOST_PARTS = 2_000  # of one command line; a longer one is a script, and the res
 _TOKEN = re.compile(
     r"""(?P<heredoc><<-?[ \t]*['"]?(?P<end>\w+)['"]?)|(?P<noise>\d?>&\d|2>>?\s*[^\s;&|]+|\\\n|#[^\n]*)"""
     r"""|(?P<operator>&&|\|\||>>|&?>|[;|&\n<])"""
-    r"""|(?P<word>(?:[^\s'"\\;&|<>]++|'[^']*+'|"(?:[^"\\]++|\\.)*+"|\\.)++)""",
+    r"""|(?P<word>(?:[^\s'"\\;&|<>$]++|\$(?:\([\w ./=-]{1,200}\))?|'[^']*+'|"(?:[^"\\]++|\\.)*+"|\\.)++)""",
     re.DOTALL,
 )
 _QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)""", re.DOTALL)
 _ASSIGNMENT = re.compile(r"\w+=|(?:env|sudo|time|nohup)$")
+_FILE_NAME = re.compile(r"\w\.[A-Za-z]{2,4}$")
 _SEARCHES = {"grep", "rg", "egrep", "ag"}
 _READERS = {"cat", "head", "tail", "sed", "nl"}
 _LOOKS = _SEARCHES | _READERS | {
@@ -27,6 +28,7 @@ _LOOKS = _SEARCHES | _READERS | {
     "file", "diff", "awk", "jq", "true", "printf", "du", "tr", "sleep",
 }  # fmt: skip
 _GIT_LOOKS = {"status", "diff", "log", "show", "blame", "grep", "rev-parse", "ls-files"}
+_RESET = re.compile(r"(?:^|\n)Shell cwd was reset to (.+)\s*$")
 _BRANCH = re.compile(
     r"^(?:On branch |Switched to (?:a new )?branch '|Already on '|## )([^\s']+?)(?:\.\.\.|'|\s|$)",
     re.MULTILINE,
@@ -105,6 +107,11 @@ def _changes(part: Simple) -> Iterator[Changed]:
         yield from listings.read_patch(part.stdin or "".join(operands))
     elif part.in_place:
         yield from (Changed(path, "changed") for path in operands[1:] if " " not in path)
+    elif part.program == "git" and operands[:1] in (["checkout"], ["restore"]):
+        is_revert = {"-b", "-B", "--staged"}.isdisjoint(part.words)
+        for path in filter(_FILE_NAME.search, operands[1:] if is_revert else ()):
+            # Nothing that was known of its text holds any longer.
+            yield from (Changed(path, "deleted"), Changed(path, "changed"))
     elif part.program == "rm":
         yield from (Changed(path, "deleted") for path in operands)
     elif part.program in ("cp", "mv") and len(operands) == 2:
@@ -189,7 +196,9 @@ def effects(command: str, ending: Ending, folder: str = "", purpose: str = "") -
     for saw in _seen(work, ending.output) if done else ():
         placed(saw)
     yield from found
-    if here != folder and (done or "cd: " not in ending.output[:200]):
+    if reset := _RESET.search(ending.output[-1_000:]):
+        yield Moved("folder", f"Your client put the shell back in {reset[1]}")
+    elif here != folder and (done or "cd: " not in ending.output[:200]):
         yield Moved("folder", f"Your last `cd` was to {here}")
     if any(
         part.program == "git" and {"status", "checkout", "switch"} & set(part.words[:4])

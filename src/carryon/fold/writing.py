@@ -21,8 +21,10 @@ HANDOFF_EXCERPTS = 0.2  # of the records' room: a new reader opens the files any
 
 def _blank_sheet(job: Job, tracker: Tracker, kept: int, room: int) -> Sheet:
     files = [file.path for file in sorted(tracker.records.warm(File), key=lambda f: f.step)[-200:]]
+    absolute = tracker.paths.absolute
+    files += [absolute[path] for path in files if path in absolute]
     folder = job.workspace or common_folder(files, tracker.working_folder)
-    sheet = Sheet(Describer(tracker.records, job.lineage.ledger, folder), room - FRAME)
+    sheet = Sheet(Describer(tracker.records, job.lineage.ledger, folder, absolute), room - FRAME)
     sheet.names |= names_in(folder)
     for step in (*job.steps[: job.head], *job.steps[kept - 1 :]):
         sheet.names |= names_in("\n".join(text[:100_000] for _, text in passages(step)))
