@@ -318,6 +318,11 @@ def test_a_result_that_was_encoded_as_json_is_read_as_its_lines():
     assert seen == [Saw("a.py", ((1, 'one "1"'), (2, "twö")))]
 
 
+@pytest.mark.parametrize("result", ["cut \ud83d\nhere", {"output": "cut \ud83d\nhere"}])
+def test_half_an_emoji_in_encoded_output_does_not_reach_a_checkpoint(result):
+    assert b"| cut ?\n| here" in handoff(bash("make", json.dumps(result))).encode()
+
+
 def test_a_long_page_is_kept_as_its_headings():
     page = "Skip to content. " * 90 + "".join(
         f"\n## tool cmd{n}\n{'Words. ' * 90}" for n in range(9)

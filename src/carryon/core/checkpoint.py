@@ -88,7 +88,8 @@ def render(frame: Frame, sections: Mapping[str, list[str]]) -> str:
         lines += ["## Look it up before redoing it", _how_to_recall(frame)]
     if frame.hidden:
         lines.append(f"Not shown: {frame.hidden}.")
-    return "\n".join([*lines, "</checkpoint>"])
+    # JSON within a message can spell half an emoji. Decoded, no provider would take it.
+    return "\n".join([*lines, "</checkpoint>"]).encode(errors="replace").decode()
 
 
 def voiced(voice: str, text: str) -> list[str]:
