@@ -90,35 +90,38 @@ class Database:
         self.name = str(url.database) if self.is_sqlite else url.set(query={}).render_as_string()
         self._engine = _sqlite(url) if self.is_sqlite else _postgresql(url)
         self._lock = threading.RLock()
+        self._kept: sa.Connection | None = None
         self._ready = False
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _turn(self) -> Iterator[sa.Connection]:
+        """SQLite's one connection. It is kept, since opening it anew is felt on every request."""
         # With no limit, each thread in the queue would wait out a locked file in turn.
-        if self.is_sqlite and not self._lock.acquire(timeout=2 * WAIT):
+        if not self._lock.acquire(timeout=2 * WAIT):
             raise TimeoutError("it is busy")
         try:
-            yield
+            self._kept = kept = self._kept or self._engine.connect()
+            try:
+                yield kept
+            except BaseException:
+                kept.rollback()
+                kept.connection.rollback()  # a commit that fails leaves its transaction open
+                raise
         finally:
-            if self.is_sqlite:
-                self._lock.release()
+            self._lock.release()
 
     @contextmanager
     def connect(self, write: bool = False) -> Iterator[sa.Connection]:
         """A connection; with `write`, one transaction that commits when the block ends."""
         try:
-            with self._turn(), self._engine.connect() as connection:
-                try:
-                    if not self._ready:
-                        self._prepare(connection)
-                    if write and self.is_sqlite:
-                        connection.exec_driver_sql("BEGIN IMMEDIATE")
-                    yield connection
+            with self._turn() if self.is_sqlite else self._engine.connect() as connection:
+                if not self._ready:
+                    self._prepare(connection)
+                if write and self.is_sqlite:
+                    connection.exec_driver_sql("BEGIN IMMEDIATE")
+                yield connection
+                if write or not self.is_sqlite:
                     connection.commit()
-                except BaseException:
-                    if self.is_sqlite:  # a commit that fails leaves its transaction open
-                        connection.connection.rollback()
-                    raise
         except (SQLAlchemyError, OSError) as error:
             # SQLAlchemy's own message would quote the parameters, which hold the conversation.
             cause = str(getattr(error, "orig", None) or error).partition("\n")[0]
@@ -174,5 +177,7 @@ class Database:
 
     def close(self) -> None:
         with self._lock:
+            if self._kept:
+                self._kept.close()
             self._engine.dispose()
-            self._ready = False
+            self._kept, self._ready = None, False
