@@ -40,6 +40,7 @@ def growing(format: str, steps: int, store: Path) -> None:
         (f"view, step {steps:,}", False, steps - 200, steps),
         ("fold, all", True, 0, steps),
         ("fold, about step 500", True, 250, 750),
+        ("fold, about step 1,500", True, 1_250, 1_750),
         (f"fold, about step {steps:,}", True, steps - 500, steps),
     ):
         print(
