@@ -323,6 +323,16 @@ def test_half_an_emoji_in_encoded_output_does_not_reach_a_checkpoint(result):
     assert b"| cut ?\n| here" in handoff(bash("make", json.dumps(result))).encode()
 
 
+def test_a_file_that_the_task_names_outlasts_those_of_later_requests():
+    steps = [("", "read", {"path": "guide.md"}, "The font is Garamond."), ("Read.",)]
+    for n in range(12):
+        note = ("", "read", {"path": f"note{n}.md"}, "Some words about the sales.\n" * 5)
+        steps += [f"Now use note{n}.md.", note, ("Done.",)]
+    history = history_of(*steps)
+    history[0]["content"] = "Follow guide.md."
+    assert "| The font is Garamond." in Context(store=":memory:", budget=4_000).handoff(history)
+
+
 def test_a_long_page_is_kept_as_its_headings():
     page = "Skip to content. " * 90 + "".join(
         f"\n## tool cmd{n}\n{'Words. ' * 90}" for n in range(9)

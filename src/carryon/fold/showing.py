@@ -118,14 +118,16 @@ def warnings(sheet: Sheet, room: float, check: Check) -> None:
             room -= sheet.warn(file, lines, room)
 
 
-def briefs(sheet: Sheet, pool: Pool, paths: Paths, room: float, check: Check) -> None:
+def briefs(sheet: Sheet, pool: Pool, paths: Paths, room: float, kept: int, check: Check) -> None:
     """The files that the user pointed to. One that was only read, such as a style guide, is quoted."""
     room *= BRIEFS
-    said = "\n".join(words.text[:PASTE] for words in sheet.latest(Words))
-    for path in dict.fromkeys(paths.named_in(clip(said, MOST_SCANNED))):
-        file, copy = sheet.describer.records.get(f"file:{path}"), pool.copies.get(path)
-        if not isinstance(file, File):
-            continue
+    latest = sheet.latest(Words)  # the task comes first, since what it names holds throughout
+    said = "\n".join(words.text[:PASTE] for words in (*latest[-1:], *latest[:-1]))
+    named = dict.fromkeys(paths.named_in(clip(said, MOST_SCANNED)))
+    records = (sheet.describer.records.get(f"file:{path}") for path in named)
+    files = [record for record in records if isinstance(record, File) and record.step < kept]
+    for file in files:
+        path, copy = file.path, pool.copies.get(file.path)
         if not file.change and copy and 1 in copy.lines:
             lines = {
                 n: line.text for n, line in sorted(copy.lines.items()) if check(path)(line.text)
@@ -137,8 +139,7 @@ def briefs(sheet: Sheet, pool: Pool, paths: Paths, room: float, check: Check) ->
                 room -= cost + (0 if file.key in sheet.shown else sheet.show(file, 0, sheet.room))
                 sheet.quote_file(file.key, lines, cost)
                 sheet.names |= names_in("\n".join(lines.values()))
-        if file.key not in sheet.shown:
-            room -= sheet.show(file, 0, room)
+    show_in_order(sheet, files, room, lambda at: 0)
 
 
 def _varied(commands: list[Command]) -> list[Command]:

@@ -60,7 +60,7 @@ def _by_rules(
     showing.carriers(sheet, min(room * (2 if generous else 1), sheet.room * 3), kept, told)
     check = grounder.line_checker(job.objects, job.lineage.ledger, tracker)
     showing.warnings(sheet, room, check)
-    showing.briefs(sheet, job.pool, tracker.paths, room, check)
+    showing.briefs(sheet, job.pool, tracker.paths, room, kept, check)
     if job.elsewhere:
         sheet.room = min(sheet.room, int(room * HANDOFF_EXCERPTS))
     excerpts.fill(sheet, job.pool, len(job.steps), kept, check, job.limits.budget)
