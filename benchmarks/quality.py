@@ -17,6 +17,7 @@ from carryon.logs import content
 from carryon.logs.history import History
 from carryon.logs.run import ModelCall, Run
 from carryon.measure import strategies
+from carryon.measure.meter import texts_in
 from carryon.measure.replay import USUAL, Comparison, Totals, combined
 from carryon.measure.report.tables import label
 from carryon.measure.trace import history_of
@@ -31,6 +32,9 @@ Point = tuple[str, int]  # a strategy and its budget
 def signed(run: Run) -> Run:
     """The same steps as Anthropic messages, each reply opening with signed thinking."""
     source, history = history_of(run), History("anthropic")
+    for message in source.messages[: source.head_end]:
+        if message.role == "system":  # a run has no place for it but the head
+            history.add(content.user(content.injected("\n".join(texts_in(message)))))
     for step in source.steps:
         if step.role == "agent":
             reply = [content.thinking_block("Next step.", f"signature-{step.number}")]
