@@ -308,12 +308,13 @@ class Context:
         session, step = self._locate(which, caller)
         with session.lock:
             for _ in self._sessions.attempts(session):
-                if isinstance(entry, Approval):
-                    self._require_own(session)
-                    self._require_comparable(session, step, entry)
                 # A history names its exact step. An id means the conversation as it is now.
                 exact = not session.id or not (which is None or isinstance(which, str))
-                session.steer(entry, step if exact else session.journal.newest_after(step))
+                place = step if exact else session.journal.newest_after(step)
+                if isinstance(entry, Approval):
+                    self._require_own(session)
+                    self._require_comparable(session, place, entry)
+                session.steer(entry, place)
             if session.journal.is_ahead and not session.steps:  # no view would commit it later
                 raise StoreError(self._sessions.failure or "other writers kept committing first")
 
@@ -324,7 +325,7 @@ class Context:
     def _require_comparable(self, session: Session, step: str, approval: Approval) -> None:
         if not self._objects or approval.withdrawn:
             return
-        sightings = session.lineage_at(session.journal.newest_after(step)).ledger.sightings
+        sightings = session.lineage_at(step).ledger.sightings
         files = [each for path, each in sightings.items() if "://" not in path]
         alike = [sightings[approval.path]] if approval.path in sightings else files
         if not all(self._objects.can_compare(first.version) for first, *_ in alike):

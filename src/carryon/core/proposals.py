@@ -64,9 +64,10 @@ def shortened(text: str, answer: str, limit: int) -> str:
     """About `limit` characters of a proposal: its end or, if it offers a choice, what was chosen."""
     if len(text) <= limit + 20:
         return text
-    lines, ending = _choice(text, answer, limit > LISTED), _ending(text, limit)
+    lines = _choice(text, answer, limit > LISTED)
     if lines and limit <= BRIEF:
         return "… " + " … ".join(lines)
+    ending = _ending(text, limit)
     if not (lines or _QUESTION.search(ending)) and limit > LISTED:
         lines = _question(text, len(text) - FURTHEST, len(text))
     flat = " ".join(ending.split())

@@ -97,11 +97,11 @@ class Copy:
             start = self._find(before, whole_lines) if old else None
             if start is None:
                 gone = {line for line in before if len(line.strip()) > TELLING}
-                part = old if old and not whole_lines else "\n"  # it may replace every occurrence
+                everywhere = bool(old) and not whole_lines  # it may replace every occurrence
                 self.lines = {
                     n: line
                     for n, line in self.lines.items()
-                    if line.text not in gone and part not in line.text
+                    if line.text not in gone and not (everywhere and old in line.text)
                 }
                 start = (max(self.lines, default=0) // UNPLACED + 1) * UNPLACED
             else:

@@ -82,16 +82,13 @@ class Paths:
         if path in known:
             return path
         if not self._prefix:
-            pairs = [(path, other) if is_absolute(other) else (other, path) for other in known]
             same = [
-                (other, pair)
-                for other, pair in zip(known, pairs, strict=True)
-                if self._is_one(*pair)
+                other for other in known if self._is_one(path, other) or self._is_one(other, path)
             ]
             if len(same) == 1:
-                other, (relative, absolute) = same[0]
+                relative, absolute = sorted((path, same[0]), key=is_absolute)
                 self.absolute[relative] = absolute
-                return other
+                return same[0]
         known.append(path)
         return path
 

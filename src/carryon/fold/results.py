@@ -5,6 +5,7 @@ Only the wrapper counts. A line in the output itself that says "exit code 0" pro
 
 import json
 import re
+from contextlib import suppress
 
 from msgspec import Struct
 
@@ -30,7 +31,6 @@ _CUT_OFF = re.compile(
     r"|.*\b[Cc]ommand (?:timed out|was (?:killed|interrupted)).*|\[Request interrupted.*"
     r"|.*terminated command after exceeding timeout.*(?:\n</\w+>)?)\s*$"
 )
-_JSON_STRING = re.compile(r'"(?:[^"\\\x00-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+"')
 _OUTPUTS = ("output", "stdout", "output_head", "output_tail", "stderr")
 _SIGNALLED = {124, 130, 137, 143}
 _TOOL_ERROR = re.compile(
@@ -96,8 +96,9 @@ def _unwrap(text: str) -> tuple[str, str | None, str]:
         return output.rstrip().removesuffix("</output>"), code and code[1], status
     if screen := _TERMINAL.search(text, 0, 400):
         return _without_echo(text[screen.end() :]), None, ""
-    if _JSON_STRING.fullmatch(text) and "\\n" in text:  # the agent's loop encoded it
-        return json.loads(text), None, ""
+    if text.startswith('"') and text.endswith('"') and "\\n" in text:
+        with suppress(ValueError):  # the agent's loop may have encoded it
+            return json.loads(text), None, ""
     if isinstance(value := json_or_text(text), dict) and value.keys() & set(_OUTPUTS):
         fields = value.copy()
         for inner in (value.get("metadata"), value.get("outcome")):

@@ -219,8 +219,8 @@ def effects(command: str, ending: Ending, folder: str = "", purpose: str = "") -
         for part in work
     )
     # A listing ends where a client cut out the middle of the output, and the rest must not be lost.
-    most = max(ending.output.count("\n") * 0.8 - 8, 0)
-    listed = any(isinstance(e, Saw) and len(e.lines) > most and not e.searched for e in found)
+    least = max(ending.output.count("\n") * 0.8 - 8, 0)
+    listed = any(isinstance(e, Saw) and len(e.lines) > least and not e.searched for e in found)
     if not (only_files or listed):
         job = ending.job or ("&" if any(part.then == "&" for part in work) and done else "")
         looks = bool(work) and all(part.looks for part in work)
