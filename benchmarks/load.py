@@ -76,7 +76,7 @@ class Load:
         while True:
             try:
                 await self.converse(session, next(self._seeds))
-            except (aiohttp.ClientError, ValueError):
+            except aiohttp.ClientError, ValueError:
                 self.counts["errors"] += 1
 
 

@@ -124,7 +124,7 @@ def _anthropic_order(messages):
     require(roles[0] == "user" or signed, "the first message must be the user's")
     turns = [role for role in roles if role != "system"]
     require(set(turns) <= {"user", "assistant"}, f"unknown role among {set(turns)}")
-    require(all(map(str.__ne__, turns, turns[1:])), f"roles must alternate: {roles}")
+    require(all(map(str.__ne__, turns, turns[1:], strict=False)), f"roles must alternate: {roles}")
     for at, role in enumerate(roles):
         if role == "system":
             require(at and roles[at - 1] == "user", "a system message must follow a user message")

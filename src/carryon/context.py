@@ -26,7 +26,7 @@ from carryon.wire.refusals import Refusal
 from carryon.wire.request import Request
 from carryon.wire.view import assemble
 
-Which = Sequence[Any] | Mapping[str, Any] | str | None  # a history, a request, or an id
+type Which = Sequence[Any] | Mapping[str, Any] | str | None  # a history, a request, or an id
 DAY = 86_400
 
 log = logging.getLogger("carryon")

@@ -1,7 +1,9 @@
 """The errors that CarryOn raises. Each message names the cause, and is fit to show to a user."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 
 class CarryOnError(Exception):
@@ -37,3 +39,11 @@ def needing(extra: str) -> Iterator[None]:
         raise CarryOnError(
             f"{error}. This needs the `{extra}` extra: in CarryOn's folder, run pip install '.[{extra}]'"
         ) from None
+
+
+def require_python_314(feature: str, library: str) -> None:
+    """On a later Python the extras leave this library out, so installing one again wouldn't help."""
+    if sys.version_info[:2] != (3, 14) and not find_spec(library.lower()):
+        raise CarryOnError(
+            f"{feature} needs Python 3.14, since {library} has no release for a later one"
+        )

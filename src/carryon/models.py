@@ -43,7 +43,7 @@ def facts(model: str) -> Facts | None:
             price(),
             float(output) * 1_000,
         )
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         return None
 
 

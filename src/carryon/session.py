@@ -62,7 +62,7 @@ class Session:
     def has(self, number: int, hash: str) -> bool:
         return number == 0 or (number <= len(self.steps) and self.steps[number - 1].hash == hash)
 
-    def settle(self, lobby: "Session", waiting: Iterable[Steering] = ()) -> None:
+    def settle(self, lobby: Session, waiting: Iterable[Steering] = ()) -> None:
         """Take in the history's new steps, and the pins and approvals that have no place yet."""
         self._link(lobby)
         self.catch_up()
@@ -90,7 +90,7 @@ class Session:
             self.failed_at, self._rehearsing = failed_at, False
             self.forget_lineage()
 
-    def copy(self, messages: Sequence[Json]) -> "Session":
+    def copy(self, messages: Sequence[Json]) -> Session:
         """Another history of this conversation, to read from."""
         other = Session(self.id, "", "", self.history.root)
         other.journal = self.journal
@@ -98,7 +98,7 @@ class Session:
         other.catch_up()
         return other
 
-    def _link(self, lobby: "Session") -> None:
+    def _link(self, lobby: Session) -> None:
         """Bind each step that is new to the entries last served for its parent."""
         steps, journal = self.steps, self.journal
         known = len(steps)

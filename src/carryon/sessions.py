@@ -6,7 +6,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from operator import add
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import structs
 
@@ -16,7 +16,6 @@ from carryon.session import Session
 from carryon.store.store import Store, Usage
 from carryon.wire.history import identify
 
-T = TypeVar("T")
 MOST_BYTES = 400_000_000  # beyond it, idle sessions are dropped, and rebuilt if they go on
 LEAST_WEIGHT = 100_000
 MOST_OPENINGS = 1_000  # histories with entries and no reply yet
@@ -27,7 +26,7 @@ log = logging.getLogger("carryon")
 
 
 def summed(first: Usage, second: Usage) -> Usage:
-    return Usage(*map(add, structs.astuple(first), structs.astuple(second)))
+    return Usage(*map(add, structs.astuple(first), structs.astuple(second), strict=False))
 
 
 class Sessions:
@@ -84,7 +83,7 @@ class Sessions:
                 idle = min(list(self._sessions.values())[:-1], key=lambda s: s.journal.is_ahead)
                 weight -= self._weights.pop(self._sessions.pop(idle.id).id, 0)
 
-    def _try(self, action: Callable[[Store], T], otherwise: T) -> T:
+    def _try[T](self, action: Callable[[Store], T], otherwise: T) -> T:
         started = time.monotonic()
         if started < self._retry_at:
             return otherwise

@@ -68,8 +68,7 @@ def _checked(values: dict[str, Any], source: str, strict: bool = True) -> dict[s
 
 
 def _from_file(path: Path, allowed: set[str] | None = None) -> dict[str, Any]:
-    # Before Python 3.14, `Path.is_file` raises if a service's user can't enter the folder.
-    if not os.path.isfile(path):  # noqa: PTH113
+    if not path.is_file():
         return {}
     try:
         if path.stat().st_size > LARGEST_FILE:
@@ -120,7 +119,7 @@ def load(**given: Any) -> Settings:
     if store != ":memory:" and "://" not in store:
         store = str(_resolved("store", store))
     if workspace := values.get("workspace"):
-        if not os.path.isdir(project.parent):  # noqa: PTH112
+        if not project.parent.is_dir():
             raise SettingsError(f"workspace {workspace} is not a folder")
         values["workspace"] = str(project.parent)
     values["store"] = store

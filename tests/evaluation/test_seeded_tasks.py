@@ -125,4 +125,5 @@ def test_a_command_without_its_extra_says_what_to_install(line, extra):
     code = f"import sys; sys.modules.update(dict.fromkeys({absent})); import carryon.cli as c; c.main()"
     done = subprocess.run([sys.executable, "-c", code, *line], capture_output=True, text=True)
     assert done.returncode == 1 and "Traceback" not in done.stderr
-    assert f"[{extra}]" in done.stderr
+    is_too_new = line[0] == "tune" and sys.version_info >= (3, 15)
+    assert ("needs Python 3.14" if is_too_new else f"[{extra}]") in done.stderr

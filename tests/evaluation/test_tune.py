@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,8 +12,12 @@ from pydantic_ai.usage import RequestUsage
 
 from carryon.errors import CarryOnError, LogError, SettingsError
 from carryon.fold.model import client
-from carryon.measure import tuning
 from carryon.measure.evaluation.spending import Purse
+
+if sys.version_info >= (3, 15):
+    pytest.skip("GEPA has no release for this Python", allow_module_level=True)
+
+from carryon.measure import tuning
 
 POOR, GOOD = "Summarise in three words.", "Keep each request and each code exactly."
 TUNE = "tune --strategy summary --model scripted --prompts poor"

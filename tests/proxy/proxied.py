@@ -7,6 +7,7 @@ import json
 import sys
 import threading
 import zlib
+from compression import zstd
 from contextlib import contextmanager
 from http.client import HTTPConnection
 from typing import NamedTuple
@@ -18,7 +19,6 @@ from scripted import Agent
 
 from carryon import Context
 from carryon.proxy.access import Access
-from carryon.proxy.body import zstd
 from carryon.proxy.routes import one_upstream
 from carryon.proxy.server import Proxy, bind
 

@@ -61,6 +61,8 @@ def address(home, monkeypatch):
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # means loopback on Linux too
     # Without this file Ray asks cloud metadata addresses where it runs, even with usage stats off.
     (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    if sys.version_info >= (3, 15):
+        pytest.skip("Ray has no release for this Python")
     from ray.cluster_utils import Cluster
 
     with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as short:

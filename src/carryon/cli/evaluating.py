@@ -12,7 +12,7 @@ import typer
 
 from carryon.cli.options import AsJson, Budget, Model, ModelUrl
 from carryon.cli.printing import complain, say, say_json, say_table
-from carryon.errors import SettingsError, needing
+from carryon.errors import SettingsError, needing, require_python_314
 from carryon.settings import describe
 
 if TYPE_CHECKING:
@@ -67,8 +67,8 @@ def _evaluation(
     task_arguments: list[str] | None,
     agent_url: str | None,
     agent_arguments: list[str] | None,
-    purse: "Purse",
-) -> "Evaluation":
+    purse: Purse,
+) -> Evaluation:
     if not agent:
         raise SettingsError("name the agent's model with --agent, or give `--agent scripted`")
     with needing("eval"):
@@ -83,13 +83,13 @@ def _evaluation(
     return Evaluation(plan, purse, progress if sys.stderr.isatty() else None)
 
 
-def _difference(name: str, estimate: "Estimate") -> str:
+def _difference(name: str, estimate: Estimate) -> str:
     form = _FORMATS.get(name, ".2f")
     bounds = ", ".join(f"{bound:+{form}}" for bound in estimate.interval or ())
     return f"{estimate.difference:+{form}}" + (f" [{bounds}]" if bounds else "")
 
 
-def _say_task(rows: "Sequence[Row]") -> None:
+def _say_task(rows: Sequence[Row]) -> None:
     whole = [row for row in rows if row.group == "all"]
     baseline, names = whole[0].strategy, list(whole[0].measures)
     say(f"{whole[0].task}: means, n = {whole[0].pairs}")
@@ -117,7 +117,7 @@ def _say_task(rows: "Sequence[Row]") -> None:
     say()
 
 
-def _say_spent(purse: "Purse") -> None:
+def _say_spent(purse: Purse) -> None:
     assumed = f", at assumed prices for {', '.join(sorted(purse.unpriced))}"
     say(f"This command spent ${purse.spent:,.2f}{assumed if purse.unpriced else ''}.")
 
@@ -221,6 +221,7 @@ def tune(
     """Optimise the fold model's prompts, and keep them only if they win on held-out cases."""
     if bool(logs) == bool(task):
         raise SettingsError("give either logs or --task")
+    require_python_314("`tune`", "GEPA")
     with needing("eval"):
         from carryon.measure import tuning
     from carryon.logs import find

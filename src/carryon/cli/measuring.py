@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -19,9 +19,8 @@ if TYPE_CHECKING:
     from carryon.measure.replay import Replay
     from carryon.measure.report.sections import Section
 
-T = TypeVar("T")
-Progress = Callable[[float], object] | None
-Job = Callable[[Path, Progress], "tuple[T, Section | None]"]
+type Progress = Callable[[float], object] | None
+type Job[T] = Callable[[Path, Progress], tuple[T, Section | None]]
 Logs = Annotated[
     list[Path] | None,
     typer.Argument(
@@ -33,9 +32,9 @@ MOST_ROWS = 8  # of each list in an audit
 MOST_WORKERS = 8
 
 
-def _attempt(
-    job: "Job[T]", path: Path, progress: Progress = None
-) -> "tuple[T, Section | None] | str":
+def _attempt[T](
+    job: Job[T], path: Path, progress: Progress = None
+) -> tuple[T, Section | None] | str:
     """The result, or what is wrong with this log. A wrong setting would fail them all."""
     try:
         return job(path, progress)
@@ -47,7 +46,7 @@ def _attempt(
         return f"{path}: {str(error) or 'there is not enough memory to measure it'}"
 
 
-def _results(job: "Job[T]", paths: Sequence[Path]) -> "list[tuple[T, Section | None] | str]":
+def _results[T](job: Job[T], paths: Sequence[Path]) -> list[tuple[T, Section | None] | str]:
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
     from rich.console import Console
@@ -69,8 +68,8 @@ def _results(job: "Job[T]", paths: Sequence[Path]) -> "list[tuple[T, Section | N
         pool.shutdown(cancel_futures=True)
 
 
-def _measured(
-    command: str, job: "Job[T]", logs: list[Path] | None, html: Path | None
+def _measured[T](
+    command: str, job: Job[T], logs: list[Path] | None, html: Path | None
 ) -> tuple[list[T], list[str]]:
     """Each log's result, and the errors of those that can't be read."""
     from carryon.logs import find, newest
@@ -94,7 +93,7 @@ def _finish(errors: Sequence[str]) -> None:
 
 def _replay(
     options: dict[str, Any], extra: list[str], paged: bool, path: Path, progress: Progress
-) -> "tuple[Replay, Section | None]":
+) -> tuple[Replay, Section | None]:
     from carryon.measure.replay import replay
     from carryon.measure.report.sections import of_replay
 
@@ -141,7 +140,7 @@ def replay(
     _finish(errors)
 
 
-def _audit(paged: bool, path: Path, progress: Progress) -> "tuple[Audit, Section | None]":
+def _audit(paged: bool, path: Path, progress: Progress) -> tuple[Audit, Section | None]:
     from carryon.logs import read
     from carryon.measure.audit import audit
     from carryon.measure.replay import Comparison
@@ -152,7 +151,7 @@ def _audit(paged: bool, path: Path, progress: Progress) -> "tuple[Audit, Section
     return result, of_audit(result, compared) if paged else None
 
 
-def _say_audit(run: "Audit", everything: bool) -> None:
+def _say_audit(run: Audit, everything: bool) -> None:
     say(f"{run.file}: {tables.about_audit(run)}")
     for number, found in enumerate(run.compactions, 1):
         say(f"\n{tables.about_compaction(number, found)}")

@@ -34,7 +34,7 @@ def exists(store: str) -> bool:
     return "://" in store or Path(store).exists()
 
 
-def _store(location: str | None) -> "Store":
+def _store(location: str | None) -> Store:
     from carryon.store.store import Store
 
     chosen = settings.load(store=location).store
@@ -43,7 +43,7 @@ def _store(location: str | None) -> "Store":
     return Store(chosen)
 
 
-def _select(store: "Store", id: str | None) -> "tuple[Conversation, str]":
+def _select(store: Store, id: str | None) -> tuple[Conversation, str]:
     from carryon.recall import locate
 
     if id:
@@ -64,7 +64,7 @@ def _select(store: "Store", id: str | None) -> "tuple[Conversation, str]":
 @contextmanager
 def opened(
     store: str | None, id: str | None, budget: int | None = None
-) -> "Iterator[tuple[Context, Conversation, str]]":
+) -> Iterator[tuple[Context, Conversation, str]]:
     """A `Context` on a stored conversation's own workspace."""
     from carryon.context import Context
 
@@ -73,12 +73,12 @@ def opened(
         yield context, found, id or found.id
 
 
-def _say_conversations(conversations: "list[Conversation]") -> None:
+def _say_conversations(conversations: list[Conversation]) -> None:
     rows = ((c.id, moment(c.updated), c.workspace, c.title) for c in conversations)
     say_table(("conversation", "last used", "workspace", "opening"), rows)
 
 
-def _say_overview(view: "Overview", fold: int | None, everything: bool) -> None:
+def _say_overview(view: Overview, fold: int | None, everything: bool) -> None:
     carriers = view.carriers
     if fold:
         if fold > len(view.folds):
@@ -167,7 +167,7 @@ def recall(
         _save(recalled.images, images, f"step-{words.strip().lstrip('#')}-{page}")
 
 
-def _save(images: "Sequence[Media]", folder: Path, stem: str) -> None:
+def _save(images: Sequence[Media], folder: Path, stem: str) -> None:
     for number, image in enumerate(images, 1):
         if not image.mime:  # only its address is known
             continue

@@ -12,8 +12,8 @@ from msgspec import Struct
 from carryon.core.records import Record
 
 MISSING = "missing"  # the version of an object that doesn't exist
-Version = str | None  # None: it could not be checked
-Hand = Literal["", "agent", "command", "other"]  # who made a change, where known
+type Version = str | None  # None: it could not be checked
+type Hand = Literal["", "agent", "command", "other"]  # who made a change, where known
 
 
 class Base(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=str.lower):

@@ -8,8 +8,8 @@ from msgspec import Struct
 from carryon.core import tokens
 from carryon.core.text import as_json, strings_in
 
-Json = dict[str, Any]
-Role = Literal["user", "agent", "tool", "system"]
+type Json = dict[str, Any]
+type Role = Literal["user", "agent", "tool", "system"]
 
 
 class Text(Struct, frozen=True, gc=False):
@@ -44,7 +44,7 @@ class Opaque(Struct, frozen=True, gc=False):
     value: Any
 
 
-Part = Text | Media | ToolCall | ToolResult | Opaque
+type Part = Text | Media | ToolCall | ToolResult | Opaque
 
 
 class Message(Struct, frozen=True, gc=False):

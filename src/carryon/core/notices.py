@@ -7,7 +7,7 @@ from carryon.core.entries import MISSING, Approval, Pin, Steering
 from carryon.core.ledger import Ledger
 from carryon.core.text import one_line, typed
 
-Said = Callable[[int], str]  # the user's words at a step
+type Said = Callable[[int], str]  # the user's words at a step
 _HANDS = {
     "agent": "by your own call",
     "command": "while your call ran",

@@ -5,13 +5,13 @@ version. Records are part of the store's format: a new field needs a default.
 """
 
 from collections import Counter, defaultdict
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
 
-Kind = Literal["external object", "information product", "situated state", "execution context"]
-Outcome = Literal["works", "ran", "failed", "unfinished", "running", "refused"]
-About = tuple[tuple[str, int], ...]  # objects, each with the step whose version of it is meant
+type Kind = Literal["external object", "information product", "situated state", "execution context"]
+type Outcome = Literal["works", "ran", "failed", "unfinished", "running", "refused"]
+type About = tuple[tuple[str, int], ...]  # objects, each with the step whose version of it is meant
 
 
 class Base(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False, tag=str.lower):
@@ -161,7 +161,6 @@ Proposal = Insight | Work | Setup | Duty
 Record = Proposal | File | Finding | Command | Lookup | State | Words | Tasks | Plan | Note
 
 
-R = TypeVar("R", bound=Record)
 MOST_WARM = 300  # records of one sort of routine work
 
 
@@ -194,11 +193,11 @@ class Records(dict[str, Record]):
         if routine and len(alike) > MOST_WARM:
             del alike[next(iter(alike))]
 
-    def warm(self, kind: type[R]) -> list[R]:
+    def warm[R: Record](self, kind: type[R]) -> list[R]:
         """The records of one kind that a checkpoint chooses among. Cold ones are only counted."""
         return [r for (of, _), alike in self._warm.items() if of is kind for r in alike.values()]
 
-    def copy(self) -> "Records":
+    def copy(self) -> Records:
         other = Records()
         other.update(self)
         other.counts = self.counts.copy()

@@ -152,7 +152,7 @@ def build(
     )
 
 
-Voice = Literal["agent", "call", "data", "client", "user"]
+type Voice = Literal["agent", "call", "data", "client", "user"]
 
 
 def passages(step: Step) -> Iterator[tuple[Voice, str]]:

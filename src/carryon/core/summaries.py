@@ -5,9 +5,7 @@ it was trained.
 """
 
 from collections.abc import Sequence
-from typing import TypeVar
 
-T = TypeVar("T")
 HEADER = "A summary of the conversation so far:\n"
 CONTEXT, THRESHOLD, KEPT_STEPS = 65_536, 10_240, 2  # CompactionRL's published settings
 
@@ -17,7 +15,7 @@ def is_due(context: int, used: int, threshold: int) -> bool:
     return context - used < threshold
 
 
-def rebuilt(
+def rebuilt[T](
     head: Sequence[T], summary: Sequence[T], steps: Sequence[Sequence[T]], keep: int
 ) -> list[T]:
     """The head, the summary and the last `keep` steps, as messages or as tokens."""

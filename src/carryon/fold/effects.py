@@ -74,4 +74,4 @@ class Answered(Struct, frozen=True):
     prompt: str = ""
 
 
-Effect = Saw | Changed | Ran | Polled | Used | Moved | Listed | Proposed | Answered
+type Effect = Saw | Changed | Ran | Polled | Used | Moved | Listed | Proposed | Answered

@@ -29,7 +29,9 @@ _LABEL = 4  # tokens for the line that says where an excerpt is from
 _TITLE = 20  # tokens of a record's first line, until they are counted
 _ZEROS = repeat(0.0)
 
-Check = Callable[[str], Callable[[str], bool]]  # for a file, whether a line may still be quoted
+type Check = Callable[
+    [str], Callable[[str], bool]
+]  # for a file, whether a line may still be quoted
 
 
 class Excerpt(Struct, gc=False):
@@ -97,7 +99,7 @@ class _Choice:
         self.titles = dict.fromkeys(sheet.shown, 0)  # the tokens that a record's title would add
 
     def rate(self, excerpt: Excerpt) -> float:
-        worth = sum(map(self.chances.get, excerpt.names, _ZEROS), excerpt.worth)
+        worth = sum(map(self.chances.get, excerpt.names, _ZEROS, strict=False), excerpt.worth)
         title = self.titles.get(excerpt.key, _TITLE)
         # A title usually serves more than one excerpt.
         return worth / (excerpt.tokens + title / 2 if excerpt.tokens else title + 1)

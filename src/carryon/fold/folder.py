@@ -73,9 +73,9 @@ class Folder:
             with self._open(path, LARGEST_HASHED) as (file, status):
                 settled = time.time_ns() - status.st_ctime_ns > TICK_NS
                 version = hashlib.file_digest(file, "sha256").hexdigest()[:16]
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return MISSING
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
         if settled:  # else a second write within the same tick would leave the signature as it is
             self._hashes[path] = _signature(status), version
@@ -87,7 +87,7 @@ class Folder:
                 return file.read(LARGEST_QUOTED).decode("utf-8-sig", errors="replace")
         except FileNotFoundError:
             return ""
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
 
     def _walk(self) -> dict[str, Listing]:

@@ -8,7 +8,7 @@ from itertools import islice
 from carryon.core.entries import MISSING, Version
 from carryon.fold.folder import HAS_CHANGE_TIME, Folder, is_hash
 
-Versions = Callable[[str], str | None]
+type Versions = Callable[[str], str | None]
 MOST_MENTIONS = 100  # in one text
 _MENTION = re.compile(
     r"https?://[^\s<>\"'`)]+[\w/]|(?<![\w./~-])[\w./~-]{1,300}\.[A-Za-z][A-Za-z0-9]{0,7}(?![A-Za-z0-9])"

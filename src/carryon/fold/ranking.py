@@ -39,8 +39,8 @@ _FILE_NAME = re.compile(r".*[a-z]\.[a-z]{1,4}")
 _NUMBER = re.compile(r"[\d.-]+|[0-9a-f-]{7,}")
 _MEASUREMENT = re.compile(r"\d+\.\d+[A-Za-z]{0,3}")
 
-Features = tuple[float, ...]
-Group = tuple[Features, Iterable[Features]]
+type Features = tuple[float, ...]
+type Group = tuple[Features, Iterable[Features]]
 
 
 class _Ages(dict[int, float]):
@@ -100,5 +100,5 @@ _ROWS = {
 
 def chances(model: str, group: Group) -> list[float]:
     (first, second), (shared, items) = _ROWS[model], group
-    base = sum(map(mul, first, shared))
-    return [1 / (1 + exp(-sum(map(mul, second, own), base))) for own in items]
+    base = sum(map(mul, first, shared, strict=False))
+    return [1 / (1 + exp(-sum(map(mul, second, own, strict=False), base))) for own in items]

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from carryon.core.describe import Describer
-from carryon.core.records import File, Insight, R, Record, Setup, Work
+from carryon.core.records import File, Insight, Record, Setup, Work
 from carryon.core.text import defuse, names_in, prefixed, quoted
 from carryon.core.tokens import estimate
 from carryon.fold.copies import UNPLACED
@@ -32,7 +32,7 @@ class Sheet:
         self._excerpts: dict[str, list[Home]] = defaultdict(list)
         self._fixed: dict[str, list[str]] = defaultdict(list)
 
-    def latest(self, kind: type[R]) -> list[R]:
+    def latest[R: Record](self, kind: type[R]) -> list[R]:
         """The records of one kind, the latest first."""
         if kind not in self._latest:
             records = self.describer.records.warm(kind)

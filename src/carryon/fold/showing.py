@@ -10,7 +10,6 @@ from carryon.core.records import (
     Insight,
     Lookup,
     Proposal,
-    R,
     Record,
     Setup,
     Words,
@@ -42,7 +41,7 @@ def noted(sheet: Sheet, room: float) -> None:
 def carriers(sheet: Sheet, room: float, kept: int, told: set[int]) -> None:
     """`told` holds the steps whose prose the checkpoint already has."""
 
-    def folded(kind: type[R]) -> list[R]:
+    def folded[R: Record](kind: type[R]) -> list[R]:
         return list(dropwhile(lambda record: record.step >= kept, sheet.latest(kind)))
 
     findings = folded(Finding)

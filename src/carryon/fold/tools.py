@@ -258,7 +258,7 @@ def _other(use: Use) -> Iterator[Effect]:
     yield Used("tool", _spelled(use.call), use.ending.output, use.ending.outcome)
 
 
-Reader = Callable[[Use], Iterator[Effect]]
+type Reader = Callable[[Use], Iterator[Effect]]
 
 
 class Row(Struct, frozen=True):

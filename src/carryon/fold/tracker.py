@@ -16,7 +16,6 @@ from carryon.core.records import (
     Lookup,
     Note,
     Plan,
-    R,
     Record,
     Records,
     State,
@@ -101,7 +100,7 @@ class Tracker:
         self.records.put(record)
         self.candidates[record.key] = record
 
-    def _get(self, key: str, kind: type[R]) -> R | None:
+    def _get[R: Record](self, key: str, kind: type[R]) -> R | None:
         record = self.records.get(key)
         return record if isinstance(record, kind) else None
 

@@ -7,7 +7,7 @@ the model: each kept message is handed back as the host's own object, with all t
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from carryon import wire
 from carryon.context import Context, Served
@@ -18,11 +18,10 @@ from carryon.wire import refusals
 
 RECALL = "recall"
 
-Native = TypeVar("Native")
 Piece = Text | Media
 
 
-class View(NamedTuple, Generic[Native]):
+class View[Native](NamedTuple):
     messages: list[Native]
     served: Served
 
@@ -37,7 +36,7 @@ def importing(package: str) -> Iterator[None]:
         raise
 
 
-def serve(
+def serve[Native](
     context: Context,
     caller: str,
     history: Sequence[Native],

@@ -6,7 +6,7 @@ is a command that is answered here, and never reaches the shell.
 
 import ast
 import re
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from carryon import recall
 from carryon.context import Context
@@ -17,14 +17,15 @@ from carryon.wire import blocks, chat
 if TYPE_CHECKING:  # importing it prints a banner and makes a folder
     from minisweagent.agents.default import DefaultAgent
 
-Agent = TypeVar("Agent", bound="DefaultAgent")
 
 # A checkpoint puts the arguments after this name: `… recall(checkpoint="…", step=N)`.
 _RECALL = chat.tool(f"the bash command {bridge.RECALL}", "", recall.SCHEMA)
 _CALL = re.compile(rf"\s*{bridge.RECALL}\(\s*\w+\s*=")  # no shell command starts like this
 
 
-def carry_on(agent: Agent, context: Context | None = None, *, caller: str = "") -> Agent:
+def carry_on[Agent: DefaultAgent](
+    agent: Agent, context: Context | None = None, *, caller: str = ""
+) -> Agent:
     """Make the agent send its model views, and let it recall. Its messages stay whole."""
     with bridge.importing("mini-swe-agent"):
         from minisweagent.models.utils.actions_toolcall import BASH_TOOL
@@ -80,7 +81,7 @@ def _arguments(command: str) -> Json:
         call = ast.parse(command.strip(), mode="eval").body
         given = call.keywords if isinstance(call, ast.Call) else []
         return {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in given}
-    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, TypeError, RecursionError, MemoryError:
         return {}
 
 

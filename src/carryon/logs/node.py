@@ -1,11 +1,9 @@
 """Checked access to a log's JSON, so that a wrong shape is reported with its place."""
 
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any
 
 from carryon.errors import LogError
-
-T = TypeVar("T")
 
 _LATEST = 2**34  # seconds; Windows can't format times much later, or any before the epoch
 _NAMES: dict[type, str] = {
@@ -32,13 +30,13 @@ class Node:
         self.row = row
         self.path = path
 
-    def get(self, key: str, kind: type[T]) -> T | None:
+    def get[T](self, key: str, kind: type[T]) -> T | None:
         value = self.data.get(key)
         if value is None or type(value) is kind:
             return value
         raise self.error(key, f"should be {_NAMES[kind]}, not {_NAMES[type(value)]}")
 
-    def need(self, key: str, kind: type[T]) -> T:
+    def need[T](self, key: str, kind: type[T]) -> T:
         value = self.get(key, kind)
         if value is None:
             raise self.error(key, "is missing")
@@ -65,16 +63,16 @@ class Node:
             return int(value)
         return self.get(key, int) or 0
 
-    def child(self, key: str) -> "Node":
+    def child(self, key: str) -> Node:
         value = self.data.get(key)
         return Node({} if value is None else value, self.row, self._path_to(key))
 
-    def children(self, key: str) -> list["Node"]:
+    def children(self, key: str) -> list[Node]:
         path = self._path_to(key)
         items = self.get(key, list) or []
         return [Node(item, self.row, f"{path}[{index}]") for index, item in enumerate(items)]
 
-    def parts(self, key: str) -> list["Node"]:
+    def parts(self, key: str) -> list[Node]:
         """Content that is either a string or a list of blocks, as blocks."""
         if self.holds(key, str):
             return [Node({"type": "text", "text": self.data[key]}, self.row, self._path_to(key))]
@@ -89,7 +87,7 @@ class Node:
             else:
                 moment = datetime.fromisoformat(str(value))
                 seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return None
         return seconds if 0 <= seconds < _LATEST else None
 

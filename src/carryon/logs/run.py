@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-Message = dict[str, Any]
-Wire = Literal["anthropic", "chat", "responses"]
+type Message = dict[str, Any]
+type Wire = Literal["anthropic", "chat", "responses"]
 
 
 class Usage(Struct, frozen=True):

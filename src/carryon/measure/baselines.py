@@ -8,7 +8,7 @@ from carryon.logs.run import Run
 from carryon.wire.blocks import blocks_of, type_of
 from carryon.wire.history import History
 
-Viewer = Callable[[list[Json]], list[Json]]
+type Viewer = Callable[[list[Json]], list[Json]]
 CLEARED = "[cleared]"
 
 

@@ -48,7 +48,7 @@ class Tariff(Struct, frozen=True):
             brought = min(sum(steps[n - 1].tokens for n in set(miss.absent.values())), LOOKUP)
             size = sizes[miss.call - 1]
             lookups[miss.call - 1] = self._cost(size + round(brought * self.scale), size)
-        costs = _added(list(accumulate(map(self._cost, sizes, cached))), folding)
+        costs = _added(list(accumulate(map(self._cost, sizes, cached, strict=False))), folding)
         return Series(sizes, costs, folding, _added(costs, list(accumulate(lookups))))
 
 

@@ -34,7 +34,7 @@ class Meter:
     def add(self, view: list[Json]) -> None:
         same = len(self._last)
         if view[:same] != self._last:  # the usual case is quick: lists compare by identity first
-            same = next(compress(count(), map(ne, self._last, view)), len(view))
+            same = next(compress(count(), map(ne, self._last, view, strict=False)), len(view))
         fresh = [self._known.get(id(message)) or wire.read(message) for message in view[same:]]
         self._totals[same:] = accumulate((m.tokens for m in fresh), initial=self._totals[same])
         self._texts[same:] = ("\n".join(texts_in(message)) for message in fresh)

@@ -19,7 +19,7 @@ from carryon.fold.effects import Changed, Ran, Saw, Used
 from carryon.fold.tools import Tools
 from carryon.measure.deeds import Deed, deeds
 
-Kind = Literal["fetched again", "done again", "retried"]
+type Kind = Literal["fetched again", "done again", "retried"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 LEAST_RESULT = 40  # characters; a shorter one is a receipt, such as "ok" for a click
 _DURATION = re.compile(r"\b\d[\d.]{0,12} ?(?:ms|s|sec|seconds)\b")

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gepa.api import optimize
 from gepa.core.adapter import EvaluationBatch
@@ -28,8 +28,7 @@ from carryon.measure.evaluation.spending import OverLimit, Paying, Purse
 if TYPE_CHECKING:
     from carryon.measure.evaluation.running import Case, Evaluation
 
-C = TypeVar("C")
-Prompts = dict[str, str]
+type Prompts = dict[str, str]
 # The prompts that each strategy uses.
 TUNED = {
     "carryon": ("tracker", "compiler"),
@@ -54,7 +53,7 @@ class Scored(NamedTuple):
 
 
 # Scores each case under a strategy, with these options of a `Context`.
-Objective = Callable[[Sequence[C], str, Mapping[str, Any]], list[Scored]]
+type Objective[C] = Callable[[Sequence[C], str, Mapping[str, Any]], list[Scored]]
 
 
 class Tuned(Struct, frozen=True):
@@ -86,10 +85,10 @@ def by_misses(paths: Sequence[Path], purse: Purse) -> Objective[Path]:
     return lambda batch, name, options: [scored(path, name, options) for path in batch]
 
 
-def by_score(evaluation: "Evaluation", purse: Purse) -> "Objective[Case]":
+def by_score(evaluation: Evaluation, purse: Purse) -> Objective[Case]:
     """A sample's partial score."""
 
-    def objective(cases: "Sequence[Case]", name: str, options: Mapping[str, Any]) -> list[Scored]:
+    def objective(cases: Sequence[Case], name: str, options: Mapping[str, Any]) -> list[Scored]:
         with TemporaryDirectory(prefix="carryon-") as folder:
             outcome = evaluation.run([name], options, Path(folder), cases)
         if outcome.unfinished:
@@ -129,7 +128,7 @@ def _folder_of(prompts: Prompts) -> Iterator[str]:
         yield folder
 
 
-class _Search(Generic[C]):
+class _Search[C]:
     """What GEPA calls. It would swallow an error or lose its results to one, so they end it here."""
 
     propose_new_texts: Any = None  # so GEPA proposes them
@@ -188,7 +187,7 @@ class _Search(Generic[C]):
         """GEPA would print each proposal, which may hold text from a conversation."""
 
 
-def tune(
+def tune[C](
     cases: Sequence[C],
     objective: Objective[C],
     strategy: str,

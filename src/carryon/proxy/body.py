@@ -1,9 +1,9 @@
 """A request's bytes as the request that `Context` takes, and a view as bytes again."""
 
 import json
-import sys
 import zlib
 from collections.abc import Callable
+from compression import zstd
 from functools import partial
 from typing import Any
 
@@ -11,11 +11,6 @@ import msgspec
 from msgspec import Raw
 
 from carryon.core.messages import Json
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 MOST_BYTES = 256 * 2**20  # of one request, unpacked
 DECOMPRESSORS: dict[str, Callable[[], Any]] = {
@@ -72,7 +67,7 @@ def split(data: bytes) -> Json | None:
     """The request, if it is a JSON object with a list of messages."""
     try:
         request = _decode(data)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     if isinstance(request, dict) and any(isinstance(request.get(key), list) for key in _HISTORY):
         return request

@@ -5,7 +5,7 @@ from typing import Literal
 
 from aiohttp import web
 
-Api = Literal["anthropic", "openai"]
+type Api = Literal["anthropic", "openai"]
 
 
 class Kind(Enum):

@@ -119,7 +119,7 @@ class Relay:
                 await response.write(chunk)
             if call:
                 await self._look(call, reader, b"", is_last=True)
-        except (aiohttp.ClientError, ConnectionError, TimeoutError):
+        except aiohttp.ClientError, ConnectionError, TimeoutError:
             # One side hung up. A clean end would pass a cut response off as a whole one.
             if transport := self._request.transport:
                 transport.close()

@@ -92,5 +92,5 @@ class Reader:
                 # A stream's last event adds what server tools read, so the first size stands.
                 first = self.usage if self.usage.prompt else now
                 self.usage = Usage(first.prompt, first.cached, now.output)
-        except (ValueError, AttributeError, LookupError, TypeError, RecursionError):
+        except ValueError, AttributeError, LookupError, TypeError, RecursionError:
             return

@@ -147,7 +147,7 @@ class Proxy:
             return web.Response(status=405, headers={"Allow": "POST"})
         try:
             message = msgspec.json.decode(await relay.read(request), type=tool.Message)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise Denied(400, "the body must be one JSON-RPC message") from None
         if message.id is None or not message.method:
             return web.Response(status=202)

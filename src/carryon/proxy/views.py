@@ -5,7 +5,6 @@ import logging
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from msgspec import Struct
 
@@ -17,7 +16,6 @@ from carryon.proxy.metrics import Metrics
 from carryon.proxy.replies import Usage
 from carryon.wire.refusals import Refusal
 
-T = TypeVar("T")
 WORKERS = 16  # as many as the store has connections
 WORKERS_WITH_MODEL = 256  # most of them wait for the fold model
 
@@ -42,7 +40,7 @@ class Views:
         self._workers = ThreadPoolExecutor(workers, "carryon")
         self._logged: set[type] = set()
 
-    def _contained(self, action: Callable[[], T]) -> T | None:
+    def _contained[T](self, action: Callable[[], T]) -> T | None:
         try:
             return action()
         except HistoryError:  # the provider will say what is wrong with it
@@ -58,7 +56,7 @@ class Views:
                 )
             return None
 
-    def _start(self, action: Callable[[], T]) -> asyncio.Future[T | None]:
+    def _start[T](self, action: Callable[[], T]) -> asyncio.Future[T | None]:
         return asyncio.get_running_loop().run_in_executor(self._workers, self._contained, action)
 
     def _serve(self, request: Json, caller: str) -> Call:

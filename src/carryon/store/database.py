@@ -25,7 +25,7 @@ def _url(location: str) -> sa.URL:
         return sa.URL.create("sqlite", database=location)
     try:
         url = sa.make_url(location)
-    except (SQLAlchemyError, ValueError):
+    except SQLAlchemyError, ValueError:
         raise SettingsError("store is not a valid database URL") from None
     if url.get_backend_name() in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from carryon.errors import CarryOnError, needing
+from carryon.errors import CarryOnError, needing, require_python_314
 from carryon.train import models
 from carryon.train.config import Config
 from carryon.train.episode import Episode
@@ -32,6 +32,7 @@ class Cluster:
 
     def __init__(self, config: Config) -> None:
         settings = config.sampling
+        require_python_314("`sampling.ray_workers`", "Ray")
         with needing("train"):
             import ray
 

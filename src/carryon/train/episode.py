@@ -51,7 +51,7 @@ class Episode(Struct):
 
 
 # Yields a request and is sent its sample, or yields a reply and is sent what the agent sees next.
-Play = Generator[Request | str, Sample | str | None, None]
+Play = Generator[Request | str, Sample | str | None]
 
 
 def play(episode: Episode, task: str, template: Template, settings: Rollout) -> Play:

@@ -28,7 +28,7 @@ class Row(NamedTuple):
 
 
 # From a model, padded ids, and the row and position of each trained token: one number for each.
-Reading = Callable[[Any, Tensor, Tensor, Tensor], Tensor]
+type Reading = Callable[[Any, Tensor, Tensor, Tensor], Tensor]
 FILLER = Row([0, 0], [])
 
 

@@ -18,7 +18,7 @@ from carryon.train.config import Config, Model, Shape
 from carryon.train.environment import specimen
 from carryon.train.template import PLAIN
 
-Weights = dict[str, Any]
+type Weights = dict[str, Any]
 MARKS = ("<unknown>", "<system>", "<user>", "<assistant>", "<end>")
 TERSE = (
     "{% for m in messages %}<{{ m.role }}> {{ m.content }} "

@@ -12,7 +12,7 @@ from carryon.train.environment import Teacher, factory_of
 from carryon.train.episode import Episode, Play, Request, Sample, play
 from carryon.train.template import Template
 
-Sampler = Callable[[Sequence[Request]], list[Sample]]
+type Sampler = Callable[[Sequence[Request]], list[Sample]]
 
 
 class _Player:

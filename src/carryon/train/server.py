@@ -36,7 +36,7 @@ def _sample_of(reply: Any, request: Request) -> Sample:
     try:
         drawn = reply["meta_info"]["output_token_logprobs"]
         sample = Sample([int(entry[1]) for entry in drawn], [float(entry[0]) for entry in drawn])
-    except (LookupError, TypeError, ValueError):
+    except LookupError, TypeError, ValueError:
         raise CarryOnError("`sampling.server` sent no token ids with log-probabilities") from None
     if not 0 < len(sample.tokens) <= request.limit:
         raise CarryOnError(f"`sampling.server` sent {len(drawn)} tokens of {request.limit} at most")

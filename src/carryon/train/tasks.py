@@ -32,7 +32,7 @@ class EvalTask:
         try:
             call, _ = json.JSONDecoder().raw_decode(reply, reply.index("{"))
             name, arguments = str(call["name"]), dict(call.get("arguments", {}))
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             return 'Error: a call is a JSON object with "name" and "arguments"'
         return self._task.call(name, arguments)
 

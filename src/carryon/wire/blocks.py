@@ -6,7 +6,7 @@ from typing import Any
 from carryon.core.messages import Json, Media, Opaque, Part, Text, ToolResult
 from carryon.core.text import as_json, json_or_text
 
-BlockReader = Callable[[Json], Iterable[Part]]
+type BlockReader = Callable[[Json], Iterable[Part]]
 _SPELLING = {"id", "status", "cache_control", "created_by"}
 
 

@@ -70,7 +70,7 @@ class History:
 
     def update(self, given: Sequence[Any], only_grew: bool = False) -> None:
         """Follow the caller's history. If a message can't be read, nothing changes."""
-        changed = () if only_grew else compress(count(), map(ne, self._twins, given))
+        changed = () if only_grew else compress(count(), map(ne, self._twins, given, strict=False))
         indexes = [*changed, *range(len(self._twins), len(given))]
         sources = [_plain_message(given[index], index) for index in indexes]
         messages = [wire.read(source) for source in sources]

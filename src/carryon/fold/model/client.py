@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from contextlib import closing
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic_ai import Agent, NativeOutput
 from pydantic_ai.exceptions import UserError
@@ -20,7 +20,6 @@ from carryon.errors import CarryOnError, SettingsError
 from carryon.settings import Settings
 from carryon.store.store import Usage
 
-T = TypeVar("T")
 PROMPTS = ("tracker", "compiler", "summary", "guided")
 UNKNOWN_WINDOW = 8_000  # a local server's window is often small
 MOST_OUTPUT = 8_000
@@ -87,13 +86,13 @@ class FoldModel:
             200,
         )
 
-    def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+    def start[T](self, work: Coroutine[Any, Any, T]) -> Future[T]:
         if self._closed:  # nothing would ever finish it
             work.close()
             raise CarryOnError("the fold model is closed")
         return asyncio.run_coroutine_threadsafe(work, self._loop)
 
-    async def ask(
+    async def ask[T](
         self, prompt: str, text: str, shape: type[T], spent: Callable[[Usage], object]
     ) -> T:
         # Compatible servers enforce a schema more reliably than their models call tools.

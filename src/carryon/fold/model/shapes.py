@@ -8,13 +8,11 @@ since one bad item must not cost the others.
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from operator import or_
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, Field, create_model
 
 from carryon.core.records import USERS, Topic
-
-Shape = TypeVar("Shape", bound=BaseModel)
 
 
 class Candidate(BaseModel):
@@ -64,7 +62,7 @@ def _hints(steps: Iterable[int], ids: Iterable[str]) -> dict[str, Any]:
     }
 
 
-def _listing(shape: type[Shape], item: Any, most: int) -> type[Shape]:
+def _listing[Shape: BaseModel](shape: type[Shape], item: Any, most: int) -> type[Shape]:
     field: Any = dict.fromkeys(
         shape.model_fields, (list[item], Field(json_schema_extra={"maxItems": most}))
     )

@@ -6,7 +6,6 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 import platformdirs
@@ -23,7 +22,6 @@ from carryon.errors import SettingsError
 from carryon.measure.evaluation import trial
 from carryon.measure.evaluation.seeded import take_turn
 
-T = TypeVar("T")
 NAME = "browsecomp-plus"
 HITS, HIT_TOKENS, DOCUMENT_TOKENS = 5, 512, 8_000
 ASK = (
@@ -48,7 +46,7 @@ class Document(Struct):
     text: str
 
 
-def _rows(path: Path, shape: type[T]) -> Iterator[T]:
+def _rows[T](path: Path, shape: type[T]) -> Iterator[T]:
     with path.open("rb") as lines:
         for number, line in enumerate(lines, 1):
             try:

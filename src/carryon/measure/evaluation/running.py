@@ -22,7 +22,7 @@ from carryon.measure.evaluation import catalog, trial
 from carryon.measure.evaluation.results import Result
 from carryon.measure.evaluation.spending import Purse
 
-Case = tuple[str, str]  # a task's name and a sample's id
+type Case = tuple[str, str]  # a task's name and a sample's id
 # The settings that change a result. Keys and places don't.
 _FOLDING = ("budget", "window", "tools", "model", "model_window", "preset", "instructions")
 

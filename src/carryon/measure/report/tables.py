@@ -48,7 +48,7 @@ def _number(value: float | None, form: str = ",") -> str:
     return "-" if value is None else format(value, form)
 
 
-def totals(each: "Mapping[str, Totals]", names: Mapping[str, str] = NAMES) -> Table:
+def totals(each: Mapping[str, Totals], names: Mapping[str, str] = NAMES) -> Table:
     full = each["full"].cost
     headings = (
         "", ">input tokens", ">peak context", ">input cost", ">of full",
@@ -65,7 +65,7 @@ def totals(each: "Mapping[str, Totals]", names: Mapping[str, str] = NAMES) -> Ta
     return Table(headings, rows)
 
 
-def fold_calls(each: "Mapping[str, Totals]") -> Iterator[str]:
+def fold_calls(each: Mapping[str, Totals]) -> Iterator[str]:
     for name, t in each.items():
         if t.fold_calls or t.edits:
             yield (
@@ -75,7 +75,7 @@ def fold_calls(each: "Mapping[str, Totals]") -> Iterator[str]:
         yield from (f"  {count:4} {outcome}" for outcome, count in sorted(t.edits.items()))
 
 
-def about_replay(run: "Replay") -> str:
+def about_replay(run: Replay) -> str:
     calls, made = counted(run.calls, "call"), counted(run.folds, "fold")
     return f"{run.format}, {calls}, {made} at a budget of {run.budget:,}"
 
@@ -87,7 +87,7 @@ def price_note(model: str | None, priced: bool) -> str:
     return f"{unknown}, so $3 a million tokens is assumed."
 
 
-def replay_notes(run: "Replay") -> Iterator[str]:
+def replay_notes(run: Replay) -> Iterator[str]:
     yield from fold_calls(run.strategies)
     prices = price_note(run.model, run.priced)
     if run.scale != 1:
@@ -108,7 +108,7 @@ def replay_notes(run: "Replay") -> Iterator[str]:
         yield "With look-ups included, folding has not paid off by the end of this run."
 
 
-def misses(found: "Iterable[Miss]") -> Table:
+def misses(found: Iterable[Miss]) -> Table:
     rows = [
         (
             miss.call,
@@ -122,19 +122,19 @@ def misses(found: "Iterable[Miss]") -> Table:
     return Table((">call", "needed at", "last seen at", "recall finds", "absent"), rows)
 
 
-def about_audit(run: "Audit") -> str:
+def about_audit(run: Audit) -> str:
     made = counted(len(run.compactions), "compaction") if run.compactions else "no compactions"
     return f"{run.format}, {counted(run.calls, 'call')}, {made}"
 
 
-def about_compaction(number: int, found: "Finding") -> str:
+def about_compaction(number: int, found: Finding) -> str:
     return (
         f"Compaction {number}, after #{found.step}: "
         f"{found.tokens_before:,} to {found.tokens_after:,} tokens"
     )
 
 
-def compaction(found: "Finding") -> dict[str, Table]:
+def compaction(found: Finding) -> dict[str, Table]:
     """Its findings, by title."""
     tables = {}
     if lost := found.dropped:
@@ -155,14 +155,14 @@ def compaction(found: "Finding") -> dict[str, Table]:
     return tables
 
 
-def rework(found: "Finding") -> Table:
+def rework(found: Finding) -> Table:
     return Table(
         ("rework", f">{found.span} steps before", f">{found.span} steps after"),
         [(kind, found.before[kind], count) for kind, count in found.after.items()],
     )
 
 
-def about_conversation(view: "Overview") -> Iterator[str]:
+def about_conversation(view: Overview) -> Iterator[str]:
     workspace = view.conversation.workspace or "not set"
     yield f"{view.steps} steps, {counted(len(view.folds), 'fold')}, workspace {workspace}"
     if (used := view.usage).calls:
@@ -178,7 +178,7 @@ def about_conversation(view: "Overview") -> Iterator[str]:
     yield from (*(f"Pinned: {pin}" for pin in view.pins), *view.approvals, *view.stale)
 
 
-def folds(each: "Iterable[FoldSummary]", moment: Callable[[float], str]) -> Table:
+def folds(each: Iterable[FoldSummary], moment: Callable[[float], str]) -> Table:
     headings = (
         ">fold", "checkpoint", "written", ">at step", ">tokens before", ">after",
         ">records added", ">updated",
@@ -193,12 +193,12 @@ def folds(each: "Iterable[FoldSummary]", moment: Callable[[float], str]) -> Tabl
     return Table(headings, rows)
 
 
-def carriers(each: "Iterable[Carrier]") -> Table:
+def carriers(each: Iterable[Carrier]) -> Table:
     rows = [(c.kind, c.version, c.status, c.summary) for c in each]
     return Table(("kind", ">version", "status", "carrier"), rows)
 
 
-def drift(result: "Drift") -> Table:
+def drift(result: Drift) -> Table:
     readings = result.readings
     measures = {
         "at step": ("step", ","),

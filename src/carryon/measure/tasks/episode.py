@@ -114,7 +114,7 @@ class Episode(ABC):
             return str(tool(**{key: str(value) for key, value in arguments.items()}))
         except Refusal as reason:
             return f"Error: {reason}"
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return "Error: that path or text can't be used"
 
     def read_file(self, path: FilePath) -> str:

@@ -21,7 +21,7 @@ def _take_settings(launch: Launch) -> Json:
     try:
         text = value if value.lstrip().startswith("{") else Path(value).read_text("utf-8-sig")
         return dict(jsonc(text))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         raise SettingsError(
             "claude's --settings must be a JSON object or a file with one"
         ) from None

@@ -76,7 +76,7 @@ def read(path: Path, parse: Callable[[str], Any] = jsonc) -> Json:
     try:
         # One that came with a clone may be a link to a device that never ends.
         value = parse(path.read_text(encoding="utf-8-sig")) if path.is_file() else {}
-    except (OSError, ValueError, RecursionError):
+    except OSError, ValueError, RecursionError:
         return {}
     return value if isinstance(value, dict) else {}
 

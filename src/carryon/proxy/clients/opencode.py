@@ -34,7 +34,7 @@ def point(launch: Launch) -> None:
     env = launch.env
     try:
         content = dict(jsonc(env.get(CONTENT) or "{}"))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise SettingsError(f"{CONTENT} must be a JSON object") from None
     home = Path(env.get("XDG_CONFIG_HOME") or Path.home() / ".config", "opencode")
     files = [home / name for name in _FILES] + [Path(env.get("OPENCODE_CONFIG", ""))]
