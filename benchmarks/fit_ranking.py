@@ -14,15 +14,16 @@ from posixpath import basename
 import numpy as np
 
 from carryon import logs
+from carryon.calls.effects import Changed
+from carryon.calls.tools import Tools
+from carryon.checkpoint import ranking
+from carryon.checkpoint.pool import Pool
+from carryon.core.paths import Paths
 from carryon.core.records import Records
 from carryon.core.steps import Step, passages
 from carryon.core.text import names_in, strings_in
-from carryon.fold import ranking
-from carryon.fold.effects import Changed
-from carryon.fold.paths import Paths
-from carryon.fold.pool import Pool
-from carryon.fold.tools import Tools
-from carryon.fold.tracker import Tracker
+from carryon.fold.track.tracker import track_step
+from carryon.fold.track.tracking import Tracking
 from carryon.wire.history import History
 
 HORIZON = 32  # steps
@@ -62,9 +63,9 @@ def needs(future: Sequence[Step], tools: Tools, known: Set[str]) -> Counter[str 
 def samples(path: Path) -> Iterator[tuple[str, Sample]]:
     history, pool, tools = History(""), Pool(), Tools()
     history.update(logs.read(path).messages)
-    tracker, due = Tracker(Records(), tools, pool, Paths()), FIRST
+    tracking, due = Tracking(Records(), pool, Paths()), FIRST
     for step in history.steps[:-10]:
-        tracker.track(step)
+        track_step(tracking, step, tools)
         if (due := due - step.tokens) > 0:
             continue
         due, now = STRIDE, step.number

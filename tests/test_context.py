@@ -27,8 +27,9 @@ from scripted import (
 
 from carryon import CarryOnError, Context
 from carryon.errors import ConversationError, HistoryError
-from carryon.fold import compiler, watch
+from carryon.fold import stages
 from carryon.store.store import Store
+from carryon.workspace import watch
 
 each_format = pytest.mark.parametrize("format", rules.FORMATS)
 THINKING = Habits(thinking=True)
@@ -228,7 +229,7 @@ def test_a_fold_that_would_not_shrink_the_view_changes_nothing(format):
 def test_no_fold_is_written_while_the_view_is_mostly_the_users_words(format, monkeypatch):
     agent = start(format, budget=2_000)
     with monkeypatch.context() as patch:
-        patch.setattr(compiler, "compile_fold", lambda *_, **__: pytest.fail("it would be refused"))
+        patch.setattr(stages, "compile_fold", lambda *_, **__: pytest.fail("it would be refused"))
         for n in range(30):
             say(agent, "Noted.", filler(100, n))
     agent.work(12)
@@ -236,7 +237,7 @@ def test_no_fold_is_written_while_the_view_is_mostly_the_users_words(format, mon
 
 
 @each_format
-@pytest.mark.parametrize("stage", [(compiler, "compile_fold"), (watch, "look")])
+@pytest.mark.parametrize("stage", [(stages, "compile_fold"), (watch, "look")])
 def test_a_failing_stage_gives_a_valid_view_and_is_logged_once(
     format, stage, tmp_path, monkeypatch, caplog
 ):

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from scripted import Agent, Call, Habits, bash, picture, read, write
 
 from carryon import CarryOnError, Context, logs
-from carryon.fold.tools import ARGUMENTS
+from carryon.calls.tools import ARGUMENTS
 from carryon.logs import rows
 from carryon.measure import replay
 from carryon.measure.audit import audit

@@ -15,11 +15,14 @@ PACKAGE = ROOT / "src" / "carryon"
 # Each layer may import from itself and from those before it.
 LAYERS = [
     {"errors", "core"},
-    {"settings", "models", "wire", "store"},
-    {"fold", "logs"},
-    {"session", "sessions", "scanning", "folding", "recall", "overview"},
+    {"settings", "models", "calls"},
+    {"wire", "store", "workspace"},
+    {"checkpoint", "logs"},
+    {"fold", "recall"},
+    {"runtime"},
     {"context", "__init__"},
-    {"proxy", "integrations", "measure"},
+    {"proxy", "plugins", "integrations", "measure"},
+    {"evaluate"},
     {"train"},
     {"cli", "__main__"},
 ]

@@ -10,21 +10,22 @@ from typing import Any, Self, overload
 
 from msgspec import Struct
 
-from carryon import folding, recall, settings
-from carryon.core import checkpoint
+from carryon import recall, settings
 from carryon.core.entries import MISSING, Approval, Fold, Pin, Steering
 from carryon.core.lineage import Lineage
+from carryon.core.paths import Paths
+from carryon.core.steps import ID_LENGTH
 from carryon.errors import CarryOnError, ConversationError, StoreError
-from carryon.fold.folder import Folder
-from carryon.fold.objects import Objects, Versions
-from carryon.fold.paths import Paths
 from carryon.recall import Recalled
-from carryon.session import Session
-from carryon.sessions import Sessions
+from carryon.runtime import folding
+from carryon.runtime.session import Session
+from carryon.runtime.sessions import Sessions
 from carryon.store.store import Store, Usage
 from carryon.wire.refusals import Refusal
 from carryon.wire.request import Request
 from carryon.wire.view import assemble
+from carryon.workspace.disk import Folder
+from carryon.workspace.objects import Objects, Versions
 
 type Which = Sequence[Any] | Mapping[str, Any] | str | None  # a history, a request, or an id
 DAY = 86_400
@@ -383,7 +384,7 @@ class Context:
 
 
 def _event(session: Session, fold: Fold) -> Folded:
-    id = session.steps[-1].hash[: checkpoint.ID_LENGTH]
+    id = session.steps[-1].hash[:ID_LENGTH]
     return Folded(
         session.id, id, fold.through, fold.before, fold.after, len(fold.edits), fold.checkpoint
     )

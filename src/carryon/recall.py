@@ -5,9 +5,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from carryon import wire
-from carryon.core import checkpoint, steps
+from carryon.calls import grouping
+from carryon.core import steps
 from carryon.core.messages import Json, Media
+from carryon.core.steps import ID_LENGTH
 from carryon.core.text import one_line
+from carryon.core.transcript import transcript
 from carryon.errors import CarryOnError, ConversationError
 from carryon.store import search
 from carryon.store.store import Conversation, Store
@@ -62,7 +65,7 @@ def locate(store: Store, id: str, **scope: str) -> tuple[Conversation, str]:
 
 def _load(store: Store, conversation: str, branch: Sequence[str], number: int) -> steps.Step:
     (sources,) = store.messages(conversation, [branch[number - 1]])
-    return steps.build(
+    return grouping.build(
         [wire.read(source) for source in sources], number, branch[number - 1 : number]
     )
 
@@ -79,7 +82,7 @@ def _paged(text: str, images: Sequence[Media], page: int, pages: int) -> Recalle
 def _step(step: steps.Step, page: int) -> Recalled:
     pages: list[list[str]] = [[]]
     size = 0
-    for line in checkpoint.transcript(step)[1:]:
+    for line in transcript(step)[1:]:
         # A line that is longer than a page goes on as quoted data.
         for piece in (
             line[:PAGE],
@@ -150,7 +153,7 @@ def answer(store: Store, arguments: Mapping[str, Any], caller: str = "") -> Reca
     )
     numbers = [str(value).lstrip("#") for value in (step or 0, arguments.get("page") or 1)]
     if (
-        len(id) < checkpoint.ID_LENGTH
+        len(id) < ID_LENGTH
         or not (step or query)
         or not all(n.isdecimal() and len(n) < 10 for n in numbers)
     ):

@@ -12,7 +12,7 @@ from proxied import Client, recall, running, send
 from scripted import Habits, checkpoint_id
 from servers import Serve, free_port
 
-from carryon import sessions
+from carryon.runtime import sessions
 from carryon.store import database
 from carryon.store import postgresql as connections
 

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
+sys.path.extend(str(Path(__file__).parents[1] / folder) for folder in ("", "fold"))
 
 from scripted import Call, bash, picture, say, start, write
 from test_fold_model import edit, go_on, model_of, proposing

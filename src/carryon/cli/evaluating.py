@@ -16,9 +16,9 @@ from carryon.errors import SettingsError, needing, require_python_314
 from carryon.settings import describe
 
 if TYPE_CHECKING:
-    from carryon.measure.evaluation.results import Estimate, Row
-    from carryon.measure.evaluation.running import Evaluation
-    from carryon.measure.evaluation.spending import Purse
+    from carryon.evaluate.results import Estimate, Row
+    from carryon.evaluate.running import Evaluation
+    from carryon.evaluate.spending import Purse
 
 MECHANISM = (
     "A check of the mechanism: the agent is a script that finds facts in its view by their "
@@ -72,7 +72,7 @@ def _evaluation(
     if not agent:
         raise SettingsError("name the agent's model with --agent, or give `--agent scripted`")
     with needing("eval"):
-        from carryon.measure.evaluation.running import Evaluation, Plan
+        from carryon.evaluate.running import Evaluation, Plan
     from carryon.measure.tasks import TASKS
 
     def progress(sample: str) -> None:
@@ -152,8 +152,8 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Run the same tasks and model under each strategy, and compare their success and cost."""
-    from carryon.measure.evaluation.results import LEAST_PAIRS, compare, export_folds
-    from carryon.measure.evaluation.spending import Purse
+    from carryon.evaluate.results import LEAST_PAIRS, compare, export_folds
+    from carryon.evaluate.spending import Purse
 
     names = list(dict.fromkeys(strategy or ("full", "window", "cleared", "carryon")))
     options = {"budget": budget, "model": model, "model_url": model_url, "prompts": prompts}
@@ -223,9 +223,9 @@ def tune(
         raise SettingsError("give either logs or --task")
     require_python_314("`tune`", "GEPA")
     with needing("eval"):
-        from carryon.measure import tuning
+        from carryon.evaluate import tuning
+    from carryon.evaluate.spending import Purse
     from carryon.logs import find
-    from carryon.measure.evaluation.spending import Purse
 
     options = {"budget": budget, "model": model, "model_url": model_url, "prompts": prompts}
     purse = Purse(spend)

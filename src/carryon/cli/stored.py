@@ -21,7 +21,7 @@ from carryon.measure.report import tables
 if TYPE_CHECKING:
     from carryon.context import Context
     from carryon.core.messages import Media
-    from carryon.overview import Overview
+    from carryon.runtime.overview import Overview
     from carryon.store.store import Conversation, Store
 
 _UNITS = {"m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
@@ -118,7 +118,7 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """List the stored conversations, or show one's carriers and folds."""
-    from carryon.overview import overview
+    from carryon.runtime.overview import overview
 
     kept = _store(store)
     if conversation or fold or html:

@@ -16,11 +16,11 @@ type Version = str | None  # None: it could not be checked
 type Hand = Literal["", "agent", "command", "other"]  # who made a change, where known
 
 
-class Base(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=str.lower):
+class Base(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="type"):
     at: float
 
 
-class Fold(Base, frozen=True, kw_only=True):
+class Fold(Base, frozen=True, kw_only=True, tag="fold"):
     checkpoint: str
     edits: tuple[Record, ...]
     through: int  # the newest step that it saw
@@ -47,7 +47,7 @@ class Sighting(Struct, frozen=True, omit_defaults=True):
     expected: bool = False  # the call that ran just before wrote it, or named it
 
 
-class Look(Base, frozen=True, kw_only=True):
+class Look(Base, frozen=True, kw_only=True, tag="look"):
     """What the runtime found when it checked the objects, on serving a view."""
 
     known: tuple[int, ...] = ()  # steps that directly continued a served view
@@ -57,17 +57,17 @@ class Look(Base, frozen=True, kw_only=True):
     spoken: tuple[tuple[int, tuple[str, ...]], ...] = ()  # user steps, and what each is bound to
 
 
-class Notice(Base, frozen=True, kw_only=True):
+class Notice(Base, frozen=True, kw_only=True, tag="notice"):
     text: str
     wire: str
 
 
-class Pin(Base, frozen=True, kw_only=True):
+class Pin(Base, frozen=True, kw_only=True, tag="pin"):
     text: str
     withdrawn: bool = False
 
 
-class Approval(Base, frozen=True, kw_only=True):
+class Approval(Base, frozen=True, kw_only=True, tag="approval"):
     path: str
     version: Version = None
     reason: str = ""

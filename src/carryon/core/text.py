@@ -85,6 +85,29 @@ def with_parts(names: Set[str]) -> set[str]:
     return names_in(dotted.replace(".", " ")).union(names) if dotted else set(names)
 
 
+def has_whole(text: str, value: str, joiners: str = "") -> bool:
+    """Whether a value stands whole in a text: "plan" is not in "plans", nor 120 in 1205.
+
+    `joiners` also hold a word together, such as the dot in 0.2. A script that puts no spaces
+    between its words has no edges to check, so only ASCII counts.
+    """
+
+    def goes_on(edge: str, beyond: str) -> bool:
+        if not (edge.isascii() and edge.isalnum()):
+            return False
+        following = beyond[1:] if beyond[:1] in joiners else beyond[:1]
+        return following.isascii() and following.isalnum()
+
+    at = text.find(value) if value else -1
+    while at >= 0:
+        end = at + len(value)
+        before, after = text[max(at - 2, 0) : at][::-1], text[end : end + 2]
+        if not (goes_on(value[0], before) or goes_on(value[-1], after)):
+            return True
+        at = text.find(value, at + 1)
+    return False
+
+
 def line_at(text: str, at: int, limit: int) -> str:
     """The line that holds a position or, of one longer than `limit`, the whole words around it."""
     start, end = text.rfind("\n", 0, at) + 1, text.find("\n", at)

@@ -4,20 +4,20 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
+from carryon.calls.tools import Tools
+from carryon.checkpoint.pool import Pool
 from carryon.core.lineage import Lineage
 from carryon.core.policy import Limits
 from carryon.core.presets import Preset
-from carryon.core.records import Proposal
+from carryon.core.records import ModelRecord
 from carryon.core.steps import Step
-from carryon.fold.objects import Objects
-from carryon.fold.pool import Pool
-from carryon.fold.tools import Tools
+from carryon.workspace.objects import Objects
 
 
 class Scanned(Struct, frozen=True):
     """What a fold model has proposed since the last fold, and the newest step that it has seen."""
 
-    edits: tuple[Proposal, ...] = ()
+    edits: tuple[ModelRecord, ...] = ()
     through: int = 0
 
 
@@ -38,3 +38,13 @@ class Job(Struct, frozen=True):
     @property
     def workspace(self) -> str:
         return self.objects.workspace if self.objects else ""
+
+
+class Occasion(Struct, frozen=True):
+    """The view that a fold is made for."""
+
+    wire: str
+    size: int  # tokens of checkpoint and live tail before the fold
+    signed: bool = False  # its thinking is bound to the old view, so kept steps must be quoted
+    again: bool = False  # it shortens the last fold's checkpoint, which the provider found too long
+    repairs: bool = False  # without it, the view would hold thinking bound to a view now lost

@@ -2,7 +2,7 @@
 
 from carryon import wire
 from carryon.logs.run import Compaction, ModelCall, Run
-from carryon.overview import Overview
+from carryon.runtime.overview import Overview
 from carryon.store.store import Store
 from carryon.wire.history import History
 

@@ -1,16 +1,15 @@
 """What each compaction that an agent made itself dropped, and what followed it."""
 
 import posixpath
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct, structs
 
+from carryon.calls.effects import Answered, Changed, Ran
 from carryon.core.steps import Step
-from carryon.core.text import one_line
-from carryon.fold.effects import Answered, Changed, Ran
+from carryon.core.text import has_whole, one_line
 from carryon.logs.run import Run
 from carryon.measure import baselines, rework
 from carryon.measure.deeds import Deed, deeds
@@ -81,10 +80,7 @@ def _flat(text: str) -> str:
 
 def _shows(view: str, topic: Topic, text: str) -> bool:
     text = _flat(posixpath.basename(text) if topic == "changed_files" else text)
-    if text not in view or len(text) > 200:
-        return text in view
-    # A short answer such as "no" is not kept by the word "note".
-    return bool(re.search(rf"(?a)(?<!\w){re.escape(text)}(?!\w)", view))
+    return not text or has_whole(view, text, joiners="_")
 
 
 def _dropped(

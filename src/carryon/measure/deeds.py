@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from carryon.calls.effects import Changed, Effect, Saw
+from carryon.calls.tools import Tools
+from carryon.core.paths import Paths
 from carryon.core.steps import Call, Step
-from carryon.fold.effects import Changed, Effect, Saw
-from carryon.fold.paths import Paths
-from carryon.fold.tools import Tools
 
 
 class Deed(NamedTuple):

@@ -21,7 +21,7 @@ from carryon.measure import strategies
 from carryon.measure.meter import Meter
 from carryon.measure.misses import hits_for
 from carryon.measure.plants import PLANTS, Agent, Plant
-from carryon.overview import Overview, only_overview
+from carryon.runtime.overview import Overview, only_overview
 
 FOLDS = (1, 5, 20)
 Fate = Literal["kept", "recall", "lost"]  # "recall": out of view, and one search shows it

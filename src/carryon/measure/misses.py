@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from carryon.calls.effects import Changed, Listed
+from carryon.calls.tools import Tools
 from carryon.context import Context
 from carryon.core.steps import Step
 from carryon.core.text import names_in, strings_in
-from carryon.fold.effects import Changed, Listed
-from carryon.fold.tools import Tools
 from carryon.measure.meter import texts_in
 from carryon.wire.history import History
 

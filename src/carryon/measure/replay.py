@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from carryon import logs, settings
-from carryon.fold.tools import Tools
+from carryon.calls.tools import Tools
 from carryon.logs.run import Run
 from carryon.measure import baselines, billing, strategies
 from carryon.measure.billing import Series

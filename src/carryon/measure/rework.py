@@ -12,11 +12,11 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
+from carryon.calls.effects import Changed, Ran, Saw, Used
+from carryon.calls.tools import Tools
 from carryon.core.messages import digest
 from carryon.core.steps import Step
 from carryon.core.text import one_line
-from carryon.fold.effects import Changed, Ran, Saw, Used
-from carryon.fold.tools import Tools
 from carryon.measure.deeds import Deed, deeds
 
 type Kind = Literal["fetched again", "done again", "retried"]

@@ -10,7 +10,7 @@ from carryon.core.messages import Json
 from carryon.core.presets import PRESETS
 from carryon.errors import SettingsError, needing
 from carryon.measure import baselines
-from carryon.sessions import summed
+from carryon.runtime.sessions import summed
 from carryon.store.store import Usage
 
 PROVIDERS_THRESHOLD = 150_000

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from carryon.fold.tools import Tools
+from carryon.calls.tools import Tools
 from carryon.logs.run import Run
 from carryon.measure.meter import Meter
 from carryon.measure.misses import Miss, Needs

@@ -10,8 +10,9 @@ from typing import Any
 import msgspec
 
 from carryon import wire
+from carryon.calls.grouping import steps_after
 from carryon.core.messages import Json, Message
-from carryon.core.steps import Step, conversation_id, steps_after
+from carryon.core.steps import Step, conversation_id
 from carryon.errors import HistoryError
 
 

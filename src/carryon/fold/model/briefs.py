@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from carryon.core import checkpoint
-from carryon.core.records import Proposal
+from carryon.core.records import ModelRecord
 from carryon.core.steps import Step, passages
 from carryon.core.text import clip, clip_tokens, one_line
 from carryon.core.tokens import estimate
+from carryon.core.transcript import fair_share, voiced
 from carryon.fold.model.masking import mask
 from carryon.fold.model.shapes import Candidate
 
@@ -25,14 +25,12 @@ def steps_within(steps: Sequence[Step], tokens: int) -> str:
         for (_, _, text), weight in zip(parts, weights, strict=True)
     ]
     pieces = (size for size, weight in zip(sizes, weights, strict=True) for _ in range(weight))
-    share = max(checkpoint.fair_share(pieces, int(tokens * 0.8) - 6 * len(parts)), 12)
+    share = max(fair_share(pieces, int(tokens * 0.8) - 6 * len(parts)), 12)
     lines, last = [], 0
     for (number, voice, text), weight in zip(parts, weights, strict=True):
         lines += [f"#{number}"] * (number != last)
         safe = mask(clip(text, share * weight * 8 + MARGIN))
-        lines += checkpoint.voiced(
-            voice, safe if voice == "call" else clip_tokens(safe, share * weight)
-        )
+        lines += voiced(voice, safe if voice == "call" else clip_tokens(safe, share * weight))
         last = number
     return clip_tokens("\n".join(lines), tokens)
 
@@ -55,7 +53,7 @@ def within(lines: Iterable[str], tokens: int) -> str:
     return "\n".join(kept) or "(none)"
 
 
-def record_line(record: Proposal) -> str:
+def record_line(record: ModelRecord) -> str:
     return f"id {record.id}, {record.topic}: {one_line(record.text, 600)}"
 
 

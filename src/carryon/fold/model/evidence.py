@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct, structs
 
-from carryon.core.records import TOLD_AS, USERS, Proposal
+from carryon.calls.tools import Tools
+from carryon.core.paths import Paths
+from carryon.core.records import TOLD_AS, USERS, ModelRecord
 from carryon.core.steps import Step, passages
-from carryon.core.text import names_in
+from carryon.core.text import has_whole, names_in
 from carryon.fold.model.masking import MASK
 from carryon.fold.model.shapes import Edit
-from carryon.fold.paths import Paths
-from carryon.fold.tools import Tools
-from carryon.fold.watch import said_at
+from carryon.workspace.watch import said_at
 
 LONGEST = 1_200  # characters of a record's text
 SHORTEST_QUOTE = 8  # bytes, unless it is a whole line
@@ -29,7 +29,7 @@ class Grounds(Struct, frozen=True):
     """What the model was given."""
 
     steps: Mapping[int, Step]
-    records: Mapping[str, Proposal]  # those that it may change, by id
+    records: Mapping[str, ModelRecord]  # those that it may change, by id
     paths: Paths
     tools: Tools
 
@@ -40,9 +40,7 @@ def _flat(text: str) -> str:
 
 def _occurs(value: str, text: str) -> bool:
     """A number must stand whole, since 2 is also a part of 12 and of 0.2."""
-    if not re.fullmatch(_NUMBER, value):
-        return value in text
-    return bool(re.search(rf"(?<!\d)(?<!\d\.){re.escape(value)}(?!\d)", text))
+    return has_whole(text, value, ".") if re.fullmatch(_NUMBER, value) else value in text
 
 
 def _passage(quote: str, text: str) -> str | None:
@@ -73,7 +71,7 @@ def _source(
     )
 
 
-def checked(edit: Edit, grounds: Grounds, new_key: str) -> Proposal:
+def checked(edit: Edit, grounds: Grounds, new_key: str) -> ModelRecord:
     """The record that an edit makes, with the version that it was based on."""
     old = grounds.records.get(edit.id) if edit.action != "add" else None
     if edit.action != "add" and old is None:

@@ -6,18 +6,19 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from carryon.core.describe import Describer
+from carryon.calls.tools import Tools
+from carryon.checkpoint.describe import Describer
+from carryon.checkpoint.pool import Discard
 from carryon.core.ledger import Ledger
-from carryon.core.records import Command, Duty, File, Proposal, Records
+from carryon.core.paths import Paths
+from carryon.core.records import Command, Duty, File, ModelRecord, Records
 from carryon.core.steps import Step
 from carryon.core.tokens import estimate
 from carryon.fold.model import briefs, evidence
 from carryon.fold.model.client import FoldModel, Refused
 from carryon.fold.model.shapes import Candidate, Edit, candidates_shape, edits_shape
-from carryon.fold.paths import Paths
-from carryon.fold.pool import Discard
-from carryon.fold.tools import Tools
-from carryon.fold.tracker import Tracker
+from carryon.fold.track.tracker import track_step
+from carryon.fold.track.tracking import Tracking
 from carryon.store.store import Usage
 
 MOST_CANDIDATES = 24
@@ -41,7 +42,7 @@ class Scan(Struct, frozen=True):
 
 class Result(Struct, frozen=True):
     candidates: list[Candidate]  # not ready yet
-    edits: list[Proposal]
+    edits: list[ModelRecord]
     dropped: Counter[str]
 
 
@@ -54,8 +55,8 @@ def _room(scan: Scan, model: FoldModel, prompt: str, share: float) -> int:
     )
 
 
-def _standing(scan: Scan) -> list[Proposal]:
-    told = [r for r in scan.records.values() if isinstance(r, Proposal) and not r.closed]
+def _standing(scan: Scan) -> list[ModelRecord]:
+    told = [r for r in scan.records.values() if isinstance(r, ModelRecord) and not r.closed]
     return sorted(told, key=lambda record: (not isinstance(record, Duty), -record.step))
 
 
@@ -67,16 +68,16 @@ def _tracker_brief(scan: Scan, room: int) -> str:
 
 
 def _compiler_brief(scan: Scan, ready: list[Candidate], room: int) -> tuple[str, evidence.Grounds]:
-    tracker = Tracker(scan.records, scan.tools, Discard(), Paths.of(scan.workspace, scan.records))
+    tracking = Tracking(scan.records, Discard(), Paths.of(scan.workspace, scan.records))
     for step in scan.steps[scan.after :]:
-        tracker.track(step)
+        track_step(tracking, step, scan.tools)
     numbers = sorted({number for candidate in ready for number in candidate.steps})
     updated = {candidate.updates for candidate in ready}
     records = [r for r in _standing(scan) if isinstance(r, Duty) or r.id in updated]
-    describer = Describer(tracker.records, Ledger(), scan.workspace)
+    describer = Describer(tracking.draft.records, Ledger(), scan.workspace)
     drafted = [
         r
-        for r in tracker.candidates.values()
+        for r in tracking.draft.candidates.values()
         if isinstance(r, File | Command) and r.step in numbers
     ]
     text = (
@@ -86,13 +87,13 @@ def _compiler_brief(scan: Scan, ready: list[Candidate], room: int) -> tuple[str,
     )
     given = {number: scan.steps[number - 1] for number in numbers}
     text += briefs.steps_within(list(given.values()), room - estimate(text))
-    return text, evidence.Grounds(given, {r.id: r for r in records}, tracker.paths, scan.tools)
+    return text, evidence.Grounds(given, {r.id: r for r in records}, tracking.paths, scan.tools)
 
 
 def _checked(
     edits: list[Edit], grounds: evidence.Grounds, scan: Scan
-) -> tuple[list[Proposal], Counter[str]]:
-    made: dict[str, Proposal] = {}
+) -> tuple[list[ModelRecord], Counter[str]]:
+    made: dict[str, ModelRecord] = {}
     dropped: Counter[str] = Counter()
     texts = {record.text for record in _standing(scan)}
     for number, edit in enumerate(edits, 1):

@@ -16,7 +16,7 @@ from carryon.measure.billing import Series
 from carryon.measure.replay import Comparison, Replay
 from carryon.measure.report import tables
 from carryon.measure.report.tables import Table
-from carryon.overview import Overview, only_overview
+from carryon.runtime.overview import Overview, only_overview
 from carryon.store.store import Store
 
 

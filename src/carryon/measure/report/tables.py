@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from carryon.measure.drift import Drift
     from carryon.measure.misses import Miss
     from carryon.measure.replay import Replay, Totals
-    from carryon.overview import Carrier, FoldSummary, Overview
+    from carryon.runtime.overview import Carrier, FoldSummary, Overview
 
 NAMES = {
     "full": "full history",

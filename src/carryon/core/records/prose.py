@@ -1,0 +1,36 @@
+"""What the agent said: its findings, plans and to-do lists."""
+
+from msgspec import Struct
+
+from carryon.core.records.base import About, Base
+
+
+class Finding(Base, frozen=True, kw_only=True, tag="finding"):
+    """Something that the agent said, with the line that supports it if there is one."""
+
+    section = "finding"
+    kind = "information product"
+    claim: str
+    closing: bool = False  # it ended a turn, so it is a conclusion or a proposal
+    caution: str = ""  # the part of it that warns
+    source: str = ""
+    source_step: int = 0
+    quote: str = ""
+    about: About = ()
+
+
+class Task(Struct, frozen=True):
+    id: str
+    text: str
+    status: str
+
+
+class Tasks(Base, frozen=True, kw_only=True, tag="tasks"):
+    section = "tasks"
+    tasks: tuple[Task, ...]
+
+
+class Plan(Base, frozen=True, kw_only=True, tag="plan"):
+    section = "plan"
+    text: str
+    approved: bool

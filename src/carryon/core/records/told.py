@@ -1,0 +1,56 @@
+"""What a fold model wrote."""
+
+from typing import Literal
+
+from carryon.core.records.base import About, Base
+
+Topic = Literal[
+    "finding", "decision", "approval", "object", "state", "rule", "request", "obligation", "next"
+]
+USERS = ("rule", "request", "approval")  # the topics that only the user can give or withdraw
+
+
+class Told(Base, frozen=True, kw_only=True):
+    """What a fold model wrote, with the passage that code found in the steps that it cited."""
+
+    topic: Topic
+    text: str
+    quote: str
+    quote_step: int
+    voice: str  # of the quotation
+    about: About = ()
+    closed: str = ""  # the step and the reason, once it no longer applies
+
+    @property
+    def id(self) -> str:
+        return self.key.removeprefix("told:")
+
+
+class Insight(Told, frozen=True, kw_only=True, tag="insight"):
+    section = "told"
+    kind = "information product"
+
+
+class Work(Told, frozen=True, kw_only=True, tag="work"):
+    section = "told"
+    kind = "external object"
+
+
+class Setup(Told, frozen=True, kw_only=True, tag="setup"):
+    section = "told"
+    kind = "situated state"
+
+
+class Duty(Told, frozen=True, kw_only=True, tag="duty"):
+    """A rule, or work that is still to do."""
+
+    section = "duty"
+
+
+TOLD_AS: dict[str, type[Insight | Work | Setup | Duty]] = {
+    **dict.fromkeys(("finding", "decision", "approval"), Insight),
+    "object": Work,
+    "state": Setup,
+    **dict.fromkeys(("rule", "request", "obligation", "next"), Duty),
+}
+ModelRecord = Insight | Work | Setup | Duty
