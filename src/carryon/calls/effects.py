@@ -7,6 +7,15 @@ from msgspec import Struct
 from carryon.core.records import Outcome, Task
 
 
+class Ending(Struct, frozen=True):
+    """How a call ended, and its output without the client's wrapper."""
+
+    output: str
+    outcome: Outcome
+    code: int | None = None
+    job: str = ""
+
+
 class Saw(Struct, frozen=True):
     """A file was read. `lines` holds those whose numbers are known."""
 

@@ -7,10 +7,9 @@ import json
 import re
 from contextlib import suppress
 
-from msgspec import Struct
-
+from carryon.calls.answers import refusal_in, without_reminders
+from carryon.calls.effects import Ending
 from carryon.core.messages import ToolResult
-from carryon.core.records import Outcome
 from carryon.core.text import json_or_text, printable, strings_in
 
 _HEADER = re.compile(
@@ -37,38 +36,8 @@ _TOOL_ERROR = re.compile(
     r"<tool_use_error>|apply_patch verification failed|No replacement was performed"
     r"|Could not find the exact text|Error:|ENOENT|File does not exist|You must read"
 )
-_REFUSAL = re.compile(
-    r"The user doesn't want to (?:proceed with this tool use|take this action)"
-    r"|The user rejected permission to use this specific tool call"
-    r"|(?:exec command|patch) rejected by user|Permission to use \S+ .*has been denied"
-)
-_REASON = re.compile(
-    r"(?:the user said:\n|following feedback: )(.*?)(?:\n\nNote: The user's next message.*)?$",
-    re.DOTALL,
-)
 _TERMINAL = re.compile(r"(?:New Terminal Output|Current Terminal Screen|Current terminal state):\n")
 _PROMPT = re.compile(r"(?:\(\S+\) )?\S+@\S+:[^\n#$]*[#$](?: |$)")
-
-
-class Ending(Struct, frozen=True):
-    output: str
-    outcome: Outcome
-    code: int | None = None
-    job: str = ""
-
-
-def without_reminders(text: str) -> str:
-    while text.rstrip().endswith("</system-reminder>") and "<system-reminder>" in text:
-        text = text[: text.rindex("<system-reminder>")]
-    return text
-
-
-def refusal_in(result: ToolResult | None) -> str | None:
-    """What the user said on refusing a call, which may be nothing; None if it wasn't refused."""
-    if result is None or result.error is False or not _REFUSAL.match(result.text):
-        return None
-    reason = _REASON.search(without_reminders(result.text).rstrip())
-    return reason[1] if reason else ""
 
 
 def _without_echo(screen: str) -> str:

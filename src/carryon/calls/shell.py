@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from msgspec import Struct, structs
 
 from carryon.calls import listings
-from carryon.calls.effects import Changed, Effect, Moved, Ran, Saw
-from carryon.calls.endings import Ending
+from carryon.calls.effects import Changed, Effect, Ending, Moved, Ran, Saw
 from carryon.core.paths import is_absolute
 
 MOST_PARTS = 2_000  # of one command line; a longer one is a script, and the rest is not read

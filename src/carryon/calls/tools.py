@@ -3,83 +3,28 @@
 import json
 import re
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from msgspec import Struct
 
-from carryon.calls import listings, shell
+from carryon.calls import answers, listings, shell
+from carryon.calls.arguments import ARGUMENTS, Use, by_role
 from carryon.calls.effects import (
-    Answered,
     Changed,
     Effect,
+    Ending,
     Listed,
     Moved,
-    Planned,
     Polled,
-    Ran,
     Used,
 )
-from carryon.calls.endings import Ending, ending_of, refusal_in, without_reminders
+from carryon.calls.endings import ending_of
 from carryon.core.messages import Json, ToolResult
 from carryon.core.records import Task
 from carryon.core.steps import Call
 from carryon.core.text import as_json, json_or_text, one_line, strings_in
 from carryon.errors import SettingsError
-
-# Each role that an argument can have, and the names that agents give it.
-ARGUMENTS = {
-    "path": ("file_path", "filePath", "path", "notebook_path", "filename", "target_file"),
-    "old": ("old_string", "oldString", "oldText", "old_str", "old_text"),
-    "new": (
-        "new_string",
-        "newString",
-        "newText",
-        "new_str",
-        "new_text",
-        "new_source",
-        "insert_text",
-    ),
-    "edits": ("edits",),
-    "content": ("content", "file_text", "contents"),
-    "diff": ("diff",),
-    "line": ("offset", "start_line"),
-    "command": ("command", "cmd", "keystrokes", "commands"),
-    "folder": ("workdir", "cwd", "working_directory"),
-    "purpose": ("description", "title", "subject"),
-    "source": ("input", "patch", "patchText", "code"),
-    "tasks": ("todos", "plan"),
-    "job": ("session_id", "task_id", "bash_id", "shell_id", "cell_id"),
-    "url": ("url", "uri"),
-    "query": ("query", "pattern", "q", "queries"),
-    "prompt": ("prompt", "task", "message"),
-    "question": ("questions", "question"),
-}
-
-
-class Use(Struct, frozen=True):
-    """A call, with its arguments by role."""
-
-    call: Call
-    given: Json
-    ending: Ending
-
-    def text(self, role: str) -> str:
-        value = self.given.get(role, "")
-        return value if isinstance(value, str) else as_json(value)
-
-    def items(self, role: str) -> list[Json]:
-        value = json_or_text(self.text(role))
-        return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def _by_role(arguments: Json, names: Mapping[str, Iterable[str]] = ARGUMENTS) -> Json:
-    return {
-        role: arguments[name]
-        for role, aliases in names.items()
-        for name in aliases
-        if arguments.get(name) is not None
-    }
 
 
 def _read(use: Use) -> Iterator[Effect]:
@@ -94,7 +39,7 @@ def _write(use: Use) -> Iterator[Effect]:
 
 
 def _edit(use: Use) -> Iterator[Effect]:
-    edits = [_by_role(edit) for edit in use.items("edits")] or [use.given]
+    edits = [by_role(edit) for edit in use.items("edits")] or [use.given]
     hunks = tuple((str(edit.get("old", "")), str(edit.get("new", ""))) for edit in edits)
     yield Changed(use.text("path"), "edited", hunks=hunks)
 
@@ -183,47 +128,6 @@ def _task(use: Use) -> Iterator[Effect]:
     yield Listed((task,), whole=False)
 
 
-def _plan(use: Use) -> Iterator[Effect]:
-    answer, *approved_text = re.split(r"## Approved Plan[^\n]*\n", use.ending.output, maxsplit=1)
-    approved = answer.startswith("User has approved")
-    if text := "".join(approved_text if approved else ()) or use.text("tasks"):
-        yield Planned(text, approved)
-    if approved:
-        saved = re.search(r"saved to: (\S+)", answer)
-        title = one_line(text.strip().partition("\n")[0], 120)
-        yield Answered(
-            "", f"approved your plan {title}" + (f", saved as {saved[1]}" if saved else "")
-        )
-        yield Moved("mode", "Plan mode is off")
-
-
-def _plan_mode(use: Use) -> Iterator[Effect]:
-    yield Moved("mode", "Plan mode is on: change nothing until a plan is approved")
-
-
-_ANSWER_WRAPPER = re.compile(
-    r"^User has answered your questions: |\. You can now continue with the user's answers in mind\.$"
-)
-
-
-def _ask(use: Use) -> Iterator[Effect]:
-    lines = []
-    for item in use.items("question"):
-        options = item.get("options")
-        labels = (
-            [": ".join(strings_in(option)) for option in options]
-            if isinstance(options, list)
-            else []
-        )
-        lines += [str(item.get("question", "")), *(f"- {label}" for label in labels)]
-    text = without_reminders(use.call.result.text if use.call.result else "").strip()
-    yield Answered(
-        _ANSWER_WRAPPER.sub("", text),
-        f"answered through {use.call.name}",
-        "\n".join(lines) or use.text("question"),
-    )
-
-
 def _delegate(use: Use) -> Iterator[Effect]:
     purpose = one_line(use.text("purpose") or use.text("prompt"), 160)
     output, job = use.ending.output, use.ending.job
@@ -274,12 +178,12 @@ class Row(Struct, frozen=True):
 TABLE = (
     Row(
         "ask",
-        _ask,
+        answers.read_ask,
         ("question",),
         r"^(AskUserQuestion|question|request_user_input|ask_(user|human|followup_question))$",
     ),
-    Row("plan", _plan, name=r"^(ExitPlanMode|exit_plan_mode)$", any_ending=True),
-    Row("plan_mode", _plan_mode, name=r"^EnterPlanMode$"),
+    Row("plan", answers.read_plan, name=r"^(ExitPlanMode|exit_plan_mode)$", any_ending=True),
+    Row("plan_mode", answers.read_plan_mode, name=r"^EnterPlanMode$"),
     Row("task", _task, name=r"^Task(Create|Update)$"),
     Row("tasks", _tasks, ("tasks",), r"todo|update_plan"),
     Row("script", _script, ("source",), holds="tools.", name=r"^exec$", any_ending=True),
@@ -297,21 +201,6 @@ TABLE = (
     Row("delegate", _delegate, ("prompt",), r"^(task|agent)$|delegate|spawn|subagent"),
     Row("other", _other, any_ending=True),
 )
-# What these tools return is written by the client, never by a file, a page or a program.
-_SPEAKS_FOR_CLIENT = {"ask", "plan", "edit", "write", "patch"}
-# Claude Code puts its own words before these tools' errors, so no output can pass for a refusal.
-_FRAMES_ITS_ERRORS = {
-    "Bash",
-    "Read",
-    "Grep",
-    "Glob",
-    "WebFetch",
-    "WebSearch",
-    "Task",
-    "Agent",
-    "Skill",
-    "AskUserQuestion",
-}
 _OWN_KINDS = ("read", "write", "edit", "run", "search", "page", "delegate", "ask")
 
 
@@ -335,7 +224,7 @@ class Tools:
 
     def _match(self, call: Call) -> tuple[Row, Json]:
         own, names = self._own.get(call.name, (None, ARGUMENTS))
-        given = _by_role(call.arguments, names)
+        given = by_role(call.arguments, names)
         if own and given.keys() >= set(own.needs):
             return own, given
         return next(
@@ -353,12 +242,4 @@ class Tools:
         found = list((row.read if went_through or row.any_ending else _other)(use))
         if call.result and call.result.media and row.kind != "read":
             found.append(Moved("screen", f"Last screenshot, from {call.name}"))
-        if call.result and (reason := refusal_in(call.result)) is not None:
-            flagged = call.result.error and call.name in _FRAMES_ITS_ERRORS
-            if flagged or row.kind in _SPEAKS_FOR_CLIENT:
-                what = next((e.command for e in found if isinstance(e, Ran)), use.text("path"))
-                via = (
-                    f"refused your call `{one_line(f'{call.name} {what}', 160)}`, which did not run"
-                )
-                found.append(Answered(reason, via))
-        return found
+        return [*found, *answers.read_refusal(use, row.kind, found)]
