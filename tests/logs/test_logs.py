@@ -77,7 +77,7 @@ def test_claude_code_merges_a_reply_around_its_results(load):
         [THINKING, use("a"), use("b"), use("c"), {"type": "novel"}],
         [result("a", is_error=True), result("b"), result("c", NO_RESULT), reminder],
     ]
-    assert [(c.at, c.usage, c.time) for c in run.calls] == [(1, Usage(321, 20, 300), 60)]
+    assert [(c.at, c.usage, c.time) for c in run.calls] == [(1, Usage(321, 20, written=300), 60)]
     assert (run.source, run.wire, run.folder) == ("claude-code", "anthropic", "/srv/app")
 
 
@@ -245,7 +245,7 @@ def test_opencode(load):
             result("c", NO_RESULT),
         ],
     ]
-    assert [call.usage for call in run.calls] == [Usage(7, 2, 4)]
+    assert [call.usage for call in run.calls] == [Usage(7, 2, written=4)]
     assert [(c.at, c.summary) for c in run.compactions] == [(3, "so far")]
 
 

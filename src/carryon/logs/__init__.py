@@ -1,7 +1,8 @@
 """Agent logs, read as recorded runs."""
 
+from carryon.core.usage import Usage
 from carryon.logs.formats import read
-from carryon.logs.run import Compaction, ModelCall, Run, Usage
+from carryon.logs.run import Compaction, ModelCall, Run
 from carryon.logs.search import find, newest
 
 __all__ = ["Compaction", "ModelCall", "Run", "Usage", "find", "newest", "read"]

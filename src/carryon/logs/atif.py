@@ -3,10 +3,13 @@
 import json
 import re
 
-from carryon.logs.content import injected, reported, text_block, user
+from msgspec.structs import replace
+
+from carryon.core.usage import Usage
+from carryon.logs.content import injected, plausible, text_block, user
 from carryon.logs.history import History
 from carryon.logs.node import Node
-from carryon.logs.run import Message, Run, Usage
+from carryon.logs.run import Message, Run
 
 # ATIF has no field for a compaction, so each agent's is known by its fixed words.
 _SUMMARY = "This session is being continued from a previous conversation"
@@ -64,11 +67,13 @@ def _continues(group: list[Node], step: Node) -> bool:
     first, last = group[0], group[-1]
     if not first.text("source") == step.text("source") == "agent":
         return False
-    if _usage(step) not in (None, _usage(first)):
+    usage, first_usage = _usage(step), _usage(first)
+    # The output is left out, since its count grows from one block of a reply to the next.
+    if usage and (not first_usage or replace(usage, output=first_usage.output) != first_usage):
         return False
     if last.data.get("observation") or last.data.get("tool_calls"):
         # Parallel calls look like separate replies, unless only the first carries usage.
-        return _is_filler(step) and _usage(first) is not None
+        return _is_filler(step) and first_usage is not None
     return True
 
 
@@ -82,8 +87,13 @@ def _is_filler(step: Node) -> bool:
 
 def _usage(step: Node) -> Usage | None:
     metrics = step.child("metrics")
-    written = metrics.child("extra").count("cache_creation_input_tokens")
-    return reported(metrics.count("prompt_tokens"), metrics.count("cached_tokens"), written)
+    usage = Usage(
+        prompt=metrics.count("prompt_tokens"),
+        cached=metrics.count("cached_tokens"),
+        written=metrics.child("extra").count("cache_creation_input_tokens"),
+        output=metrics.count("completion_tokens"),
+    )
+    return plausible(usage)
 
 
 def _reply(group: list[Node]) -> Message:

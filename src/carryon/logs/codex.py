@@ -1,6 +1,7 @@
 """Codex: JSONL rollouts, whose `response_item` rows are Responses items."""
 
-from carryon.logs.content import checked, reported
+from carryon.core.usage import Usage
+from carryon.logs.content import checked, plausible
 from carryon.logs.history import History
 from carryon.logs.node import Node
 from carryon.logs.run import Run
@@ -41,10 +42,19 @@ def read(rows: list[Node]) -> Run:
             # A count is repeated until the next call, so only a new total is a new call's.
             previous, total = total, info.data.get("total_token_usage") or total
             if total is None or total != previous:
-                last, turn = info.child("last_token_usage"), history.turns[-1]
-                usage = reported(last.count("input_tokens"), last.count("cached_input_tokens"))
-                turn.usage = turn.usage or usage
+                turn = history.turns[-1]
+                turn.usage = turn.usage or _usage(info.child("last_token_usage"))
     return history.run("codex", model, folder)
+
+
+def _usage(counts: Node) -> Usage | None:
+    usage = Usage(
+        prompt=counts.count("input_tokens"),
+        cached=counts.count("cached_input_tokens"),
+        output=counts.count("output_tokens"),
+        reasoning=counts.count("reasoning_output_tokens"),
+    )
+    return plausible(usage)
 
 
 def _instructions(meta: Node) -> str:

@@ -3,8 +3,10 @@
 import re
 from typing import Any
 
+from carryon.core.usage import Usage
 from carryon.logs.node import Node
-from carryon.logs.run import Message, Usage
+from carryon.logs.run import Message
+from carryon.wire import usage_of
 
 _MOST_TOKENS = 10**9
 _OPENING_TAG = re.compile(r"\s*<([\w-]+)[\s>]")
@@ -81,22 +83,11 @@ def checked(node: Node) -> Message:
     return node.data
 
 
-def reported(prompt: int, cache_read: int = 0, cache_write: int = 0) -> Usage | None:
-    """Clients write zeros where the provider reported nothing. An impossible count is as little."""
-    return Usage(prompt, cache_read, cache_write) if 0 < prompt < _MOST_TOKENS else None
-
-
-def summed(fresh: int, cache_read: int, cache_write: int) -> Usage | None:
-    return reported(fresh + cache_read + cache_write, cache_read, cache_write)
+def plausible(usage: Usage) -> Usage | None:
+    """Clients write zeros where the provider reported nothing. An impossible count says as little."""
+    return usage if 0 < usage.prompt < _MOST_TOKENS else None
 
 
 def provider_usage(usage: Node) -> Usage | None:
-    """A `usage` object from any of the three APIs."""
-    written = usage.count("cache_creation_input_tokens")
-    if "prompt_tokens" in usage.data:
-        cached = usage.child("prompt_tokens_details").count("cached_tokens")
-        return reported(usage.count("prompt_tokens"), cached, written)
-    if "input_tokens_details" in usage.data:
-        cached = usage.child("input_tokens_details").count("cached_tokens")
-        return reported(usage.count("input_tokens"), cached)
-    return summed(usage.count("input_tokens"), usage.count("cache_read_input_tokens"), written)
+    """A `usage` object as the provider sent it."""
+    return plausible(usage_of(usage.data))

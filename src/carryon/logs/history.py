@@ -7,9 +7,10 @@ messages also alternate, starting with the user. A message that needs no repair 
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from carryon.core.usage import Usage
 from carryon.errors import LogError
 from carryon.logs.content import assistant, injected, result_block, text_block, user
-from carryon.logs.run import Compaction, Message, ModelCall, Run, Usage, Wire
+from carryon.logs.run import Compaction, Message, ModelCall, Run, Wire
 
 NO_RESULT = "[no result recorded]"
 NO_MESSAGE = injected("[no message recorded]")
@@ -71,7 +72,7 @@ class History:
             self.turns.append(Turn(time=time))
         turn = self.turns[-1]
         turn.reply.append(message)
-        turn.usage = turn.usage or usage
+        turn.usage = usage or turn.usage  # the count of output grows with each part
         for call_id in self._calls(message):
             self._callers[call_id] = turn
 

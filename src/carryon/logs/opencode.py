@@ -1,9 +1,10 @@
 """opencode: one exported JSON document, in which a call and its result share a part."""
 
+from carryon.core.usage import Usage
 from carryon.logs import content
 from carryon.logs.history import History
 from carryon.logs.node import Node
-from carryon.logs.run import Message, Run, Usage
+from carryon.logs.run import Message, Run
 
 
 def matches(rows: list[Node]) -> bool:
@@ -51,8 +52,15 @@ def _steps(parts: list[Node]) -> list[list[Node]]:
 def _usage(step: list[Node], info: Node) -> Usage | None:
     finish = next((part for part in step if part.text("type") == "step-finish"), info)
     tokens = finish.child("tokens")
-    cache = tokens.child("cache")
-    return content.summed(tokens.count("input"), cache.count("read"), cache.count("write"))
+    cached, written = tokens.child("cache").count("read"), tokens.child("cache").count("write")
+    usage = Usage(
+        prompt=tokens.count("input") + cached + written,
+        cached=cached,
+        written=written,
+        output=tokens.count("output") + tokens.count("reasoning"),
+        reasoning=tokens.count("reasoning"),
+    )
+    return content.plausible(usage)
 
 
 def _blocks(parts: list[Node]) -> list[Message]:

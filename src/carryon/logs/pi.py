@@ -1,5 +1,6 @@
 """pi: JSONL entries, linear in older files and a tree in newer ones."""
 
+from carryon.core.usage import Usage
 from carryon.logs import content
 from carryon.logs.history import History, Mark
 from carryon.logs.node import Node
@@ -54,8 +55,7 @@ def _current_branch(rows: list[Node]) -> list[Node]:
 def _add(history: History, message: Node, time: float | None) -> None:
     role = message.need("role", str)
     if role == "assistant":
-        counts = message.child("usage")
-        usage = content.summed(*map(counts.count, ("input", "cacheRead", "cacheWrite")))
+        usage = _usage(message.child("usage"))
         history.reply(content.assistant(_blocks(message)), usage, time)
     elif role == "user":
         history.add(content.user(_blocks(message)))
@@ -69,6 +69,12 @@ def _add(history: History, message: Node, time: float | None) -> None:
         _inject(history, f"The user ran `{command}`\n{ending}{message.text('output')}")
     elif role in ("custom", "hookMessage"):
         _inject(history, content.text_of(_blocks(message)))
+
+
+def _usage(counts: Node) -> Usage | None:
+    cached, written = counts.count("cacheRead"), counts.count("cacheWrite")
+    prompt = counts.count("input") + cached + written
+    return content.plausible(Usage(prompt, cached, counts.count("output"), written=written))
 
 
 def _inject(history: History, text: str) -> None:

@@ -4,16 +4,10 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from carryon.core.usage import Usage
+
 type Message = dict[str, Any]
 type Wire = Literal["anthropic", "chat", "responses"]
-
-
-class Usage(Struct, frozen=True):
-    """What the provider reported for one call. `prompt` includes both cached parts."""
-
-    prompt: int
-    cache_read: int = 0
-    cache_write: int = 0
 
 
 class ModelCall(Struct, frozen=True):

@@ -2,43 +2,18 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import structs
 
+from carryon.core.usage import Usage
 from carryon.proxy import body
+from carryon.wire import usage_of
 from carryon.wire.refusals import Refusal, refusal_in
 
 MOST_BYTES = 32 * 2**20  # of one event or plain response; a larger one isn't read
 
 _TELLING = re.compile(rb'"(?:usage|error)"\s*:\s*[{"]|"type"\s*:\s*"error"')
-
-
-class Usage(Struct, frozen=True):
-    prompt: int = 0
-    cached: int = 0
-    output: int = 0
-
-
-def _count(holder: Any, *path: str) -> int:
-    for name in path:
-        holder = holder.get(name) if isinstance(holder, dict) else None
-    return holder if isinstance(holder, int) else 0
-
-
-def _usage(reported: dict[str, Any]) -> Usage:
-    # When the provider ran the model more than once, only the first run read just our request.
-    first = (reported.get("iterations") or [reported])[0]
-    read = _count(first, "cache_read_input_tokens")
-    return Usage(
-        prompt=_count(first, "prompt_tokens")
-        or _count(first, "input_tokens") + _count(first, "cache_creation_input_tokens") + read,
-        cached=read
-        or _count(first, "prompt_tokens_details", "cached_tokens")
-        or _count(first, "input_tokens_details", "cached_tokens"),
-        output=_count(reported, "completion_tokens") or _count(reported, "output_tokens"),
-    )
 
 
 class Reader:
@@ -88,9 +63,9 @@ class Reader:
             if error := event if event.get("type") == "error" else reply.get("error"):
                 self.refusal = refusal_in(str(error), self._status)
             if reported := reply.get("usage"):
-                now = _usage(reported)
+                now = usage_of(reported)
                 # A stream's last event adds what server tools read, so the first size stands.
                 first = self.usage if self.usage.prompt else now
-                self.usage = Usage(first.prompt, first.cached, now.output)
+                self.usage = structs.replace(first, output=now.output, reasoning=now.reasoning)
         except ValueError, AttributeError, LookupError, TypeError, RecursionError:
             return

@@ -10,10 +10,10 @@ from msgspec import Struct
 
 from carryon.context import Context, Served
 from carryon.core.messages import Json
+from carryon.core.usage import Usage
 from carryon.errors import HistoryError
 from carryon.proxy import body
 from carryon.proxy.metrics import Metrics
-from carryon.proxy.replies import Usage
 from carryon.wire.refusals import Refusal
 
 WORKERS = 16  # as many as the store has connections
@@ -108,7 +108,7 @@ class Views:
         metrics.estimated.labels("view").inc(served.view_tokens)
         if usage.prompt <= 0:
             return
-        counts = {name: max(getattr(usage, name), 0) for name in usage.__struct_fields__}
+        counts = {name: max(getattr(usage, name), 0) for name in ("prompt", "cached", "output")}
         for name, count in counts.items():
             metrics.reported.labels(name).inc(count)
         if not self._shadow:  # its usage is the full history's, not the view's

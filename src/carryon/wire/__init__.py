@@ -10,6 +10,9 @@ from typing import Any, Protocol
 from carryon.core import tokens
 from carryon.core.messages import Json, Media, Message, Role, digest_of, tokens_of
 from carryon.wire import anthropic, blocks, chat, plain, responses
+from carryon.wire.usage import runs_of, usage_of
+
+__all__ = ["WIRES", "Wire", "choose", "detect", "read", "runs_of", "usage_of"]
 
 
 class Wire(Protocol):

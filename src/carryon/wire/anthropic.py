@@ -8,11 +8,21 @@ from collections.abc import Sequence
 from typing import Any
 
 from carryon.core.messages import Json, Media, Part, Role, Text, ToolCall, ToolResult
+from carryon.core.usage import UsageNames
 from carryon.wire import blocks, chat
 from carryon.wire.blocks import BlockReader, blocks_of, type_of, without
 
 NAME = "anthropic"
 PREFILLS = True  # a history that ends in a reply asks the model to go on with that reply
+USAGE = UsageNames(
+    sign="input_tokens",
+    prompt=("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
+    output="output_tokens",
+    cached="cache_read_input_tokens",
+    written="cache_creation_input_tokens",
+    written_long="cache_creation.ephemeral_1h_input_tokens",
+    reasoning="output_tokens_details.thinking_tokens",
+)
 THINKING = ("thinking", "redacted_thinking")
 _TOOL_CHANGES = ("tool_addition", "tool_removal")
 

@@ -4,11 +4,20 @@ from collections.abc import Sequence
 from typing import Any
 
 from carryon.core.messages import Json, Media, Part, Role, ToolCall
+from carryon.core.usage import UsageNames
 from carryon.wire import blocks
 from carryon.wire.blocks import BlockReader
 
 NAME = "chat"
 PREFILLS = False
+USAGE = UsageNames(
+    sign="prompt_tokens",
+    prompt=("prompt_tokens",),
+    output="completion_tokens",
+    cached="prompt_tokens_details.cached_tokens",
+    written="prompt_tokens_details.cache_write_tokens",
+    reasoning="completion_tokens_details.reasoning_tokens",
+)
 
 
 def _field(block: Json, name: str, *keys: str) -> Any:

@@ -3,11 +3,21 @@
 from collections.abc import Sequence
 
 from carryon.core.messages import Json, Media, Part, Role, ToolCall
+from carryon.core.usage import UsageNames
 from carryon.wire import blocks, chat
 from carryon.wire.blocks import BlockReader
 
 NAME = "responses"
 PREFILLS = False
+USAGE = UsageNames(
+    sign="input_tokens_details",
+    prompt=("input_tokens",),
+    output="output_tokens",
+    cached="input_tokens_details.cached_tokens",
+    written="input_tokens_details.cache_write_tokens",
+    written_long="input_tokens_details.cache_write_tokens_details.ttl_12h_tokens",
+    reasoning="output_tokens_details.reasoning_tokens",
+)
 resume = chat.resume
 
 # Items that the provider reads its own state from: a summary, loaded tools, settings.

@@ -1,0 +1,32 @@
+"""The tokens that a provider reported, whichever way it spelled them."""
+
+from msgspec import Struct, structs
+
+
+class Usage(Struct, frozen=True):
+    """For one call, or summed over several. `Usage(calls=0)` is the start of a sum."""
+
+    prompt: int = 0  # all that the model read, `cached` and `written` included
+    cached: int = 0  # read from the cache
+    output: int = 0  # `reasoning` included
+    unfolded: int = 0  # what `prompt` would have been with the full history
+    calls: int = 1
+    written: int = 0  # to the cache, `written_long` included
+    written_long: int = 0  # at the dearer rate, for an hour or more
+    reasoning: int = 0
+
+    def __add__(self, other: Usage) -> Usage:
+        pairs = zip(structs.astuple(self), structs.astuple(other), strict=True)
+        return Usage(*(mine + theirs for mine, theirs in pairs))
+
+
+class UsageNames(Struct, frozen=True, kw_only=True):
+    """Where one API or SDK keeps each count. A dot leads into an inner object."""
+
+    sign: str  # a field that tells this spelling from the others
+    prompt: tuple[str, ...]  # summed, since some leave the cache's share out of their input
+    output: str
+    cached: str
+    written: str = ""
+    written_long: str = ""
+    reasoning: str = ""

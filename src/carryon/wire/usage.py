@@ -1,0 +1,97 @@
+"""Read usage from a response as it is: JSON or an SDK's object, whole or only its usage."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import structs
+
+from carryon.core.usage import Usage, UsageNames
+from carryon.wire import anthropic, chat, responses
+
+_PYDANTIC_AI = UsageNames(
+    sign="cache_read_tokens",
+    prompt=("input_tokens",),
+    output="output_tokens",
+    cached="cache_read_tokens",
+    written="cache_write_tokens",
+    reasoning="details.reasoning_tokens",
+)
+_LANGCHAIN = UsageNames(
+    sign="input_token_details",
+    prompt=("input_tokens",),
+    output="output_tokens",
+    cached="input_token_details.cache_read",
+    written="input_token_details.cache_creation",
+    written_long="input_token_details.ephemeral_1h_input_tokens",
+    reasoning="output_token_details.reasoning",
+)
+_INSPECT = UsageNames(
+    sign="input_tokens_cache_read",
+    prompt=("input_tokens", "input_tokens_cache_read", "input_tokens_cache_write"),
+    output="output_tokens",
+    cached="input_tokens_cache_read",
+    written="input_tokens_cache_write",
+    reasoning="reasoning_tokens",
+)
+# Gateways add Anthropic's fields to another API's, so Anthropic's come last and only fill gaps.
+_SPELLINGS = (chat.USAGE, responses.USAGE, _PYDANTIC_AI, _LANGCHAIN, _INSPECT, anthropic.USAGE)
+_COUNTS = ("output", "cached", "written", "written_long", "reasoning")
+_WRAPPERS = ("response", "message")  # a stream's event holds the response under one of these
+
+
+def usage_of(response: Any) -> Usage:
+    """What a request measured and its reply took. A count that isn't reported is zero.
+
+    Where the provider ran the model several times, only the first run read just the request, so
+    the prompt is that run's. `runs_of` has all that is billed.
+    """
+    if isinstance(response, Usage):
+        return response
+    reported = _reported(response)
+    whole = _read(reported)
+    first = runs_of(reported)[0]
+    return structs.replace(first, output=whole.output, reasoning=whole.reasoning)
+
+
+def runs_of(response: Any) -> list[Usage]:
+    """Each run of the model that a response bills: one, but for server tools and compaction."""
+    reported = _reported(response)
+    runs = _field(reported, "iterations")
+    if not runs or not isinstance(runs, list | tuple):
+        return [_read(reported)]
+    return [_read(run) for run in runs]
+
+
+def _reported(response: Any) -> Any:
+    for holder in (response, *(_field(response, name) for name in _WRAPPERS)):
+        usage = _field(holder, "usage") or _field(holder, "usage_metadata")
+        if usage:
+            return usage
+    return response
+
+
+def _read(reported: Any) -> Usage:
+    counts: dict[str, int] = {}
+    for names in _SPELLINGS:
+        if names is not anthropic.USAGE and not _has(reported, names.sign):
+            continue
+        found = {count: _count(reported, getattr(names, count)) for count in _COUNTS}
+        found["prompt"] = sum(_count(reported, path) for path in names.prompt)
+        counts = {count: counts.get(count) or value for count, value in found.items()}
+    return Usage(**counts)
+
+
+def _has(holder: Any, name: str) -> bool:
+    return name in holder if isinstance(holder, Mapping) else hasattr(holder, name)
+
+
+def _field(holder: Any, name: str) -> Any:
+    return holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)
+
+
+def _count(holder: Any, path: str) -> int:
+    for name in path.split("."):
+        holder = _field(holder, name)
+    if isinstance(holder, float) and holder.is_integer():
+        holder = int(holder)
+    return max(holder, 0) if type(holder) is int else 0
