@@ -1,4 +1,4 @@
-"""Credentials are masked before any text goes to the fold model."""
+"""Text for the fold model goes to another party, so a secret scanner's patterns mask it too."""
 
 import re
 import time
@@ -6,15 +6,11 @@ import time
 from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
 from detect_secrets.plugins.keyword import QUOTES_REQUIRED_DENYLIST_REGEX_TO_GROUP
 
-MASK = "[masked]"
-# What an agent's terminal shows, and the scanner, made for source code, has no pattern for.
-_OWN = (
-    r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END [A-Z ]*-----|\Z)",
-    r"(?s)\A.*-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----",  # its start was cut off
-    r"\b(?:sk-|github_pat_|glpat-|hf_|AIza|gsk_|xai-)[\w-]{20,}",
-    r"(?i)\b(?:bearer|authorization: basic) (?P<secret>[\w.~+/=-]{16,})",
-    r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD)\w{0,20}\s?[=:]\s?[\"']?(?P<secret>[^\s\"'$]{8,})",
-)
+from carryon.core.masking import MASK
+from carryon.core.masking import mask as mask_known
+
+__all__ = ["MASK", "mask"]
+
 # The scanner's patterns are made for one short line. On a terminal's padding or a long text, some
 # backtrack for minutes, and a match holds up every thread. So padding is cut, and repeats are bounded.
 _PADDING = re.compile(r"(?<=[ \t]{16})[ \t]+")
@@ -26,7 +22,6 @@ def _bounded(pattern: re.Pattern[str]) -> re.Pattern[str]:
 
 
 _PATTERNS: list[tuple[re.Pattern[str], int | str]] = [
-    *((pattern, "secret" if pattern.groupindex else 0) for pattern in map(re.compile, _OWN)),
     *((_bounded(p), group) for p, group in QUOTES_REQUIRED_DENYLIST_REGEX_TO_GROUP.items()),
     # Only the patterns are used: the scanner's plugins would test a key against its service.
     *(
@@ -38,7 +33,7 @@ _PATTERNS: list[tuple[re.Pattern[str], int | str]] = [
 
 
 def mask(text: str) -> str:
-    text = _PADDING.sub("", text)
+    text = mask_known(_PADDING.sub("", text))
     for pattern, group in _PATTERNS:
         time.sleep(0)  # this runs in the background, and a request must not wait for its turn
         for found in reversed(list(pattern.finditer(text))):
