@@ -1,9 +1,13 @@
 """Context windows and prices, from the data that ships with genai-prices."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from carryon.core.usage import Usage
 
 DEFAULT_WINDOW = 200_000
+MILLION = 1_000_000
+LONGEST_NAME = 200  # characters; a name comes from a request, and is matched against patterns
 
 
 class Facts(NamedTuple):
@@ -11,44 +15,77 @@ class Facts(NamedTuple):
 
     window: int | None
     fresh: float  # tokens that are written to the cache
+    fresh_long: float  # and to the one-hour cache
     cached: float
     uncached: float
     output: float
+    vendor: str = ""
+    # A prompt of more than so many tokens is billed, all of it, at other prices. Longest first.
+    tiers: tuple[tuple[int, Facts], ...] = ()
+
+    def price(self, usage: Usage) -> float:
+        """In dollars. For a sum of several calls, the tier is that of their mean prompt."""
+        size = usage.prompt / max(usage.calls, 1)
+        rates = next((rates for start, rates in self.tiers if size > start), self)
+        plain = max(usage.prompt - usage.cached - usage.written, 0)
+        total = (
+            plain * rates.uncached
+            + usage.cached * rates.cached
+            + (usage.written - usage.written_long) * rates.fresh
+            + usage.written_long * rates.fresh_long
+            + usage.output * rates.output
+        )
+        return total / MILLION
 
     def cost(self, prompt: int, cached: int = 0, written: int = 0, output: int = 0) -> float:
-        """In dollars. `prompt` includes the tokens read from the cache and those written to it."""
-        plain = (prompt - cached - written) * self.uncached
-        return (plain + cached * self.cached + written * self.fresh + output * self.output) / 1e6
+        return self.price(Usage(prompt, cached, output, written=written))
 
 
 # For a model with no known prices. Most vendors relate cache writes and reads to input like this.
-ASSUMED = Facts(None, fresh=3.75, cached=0.3, uncached=3.0, output=15.0)
+ASSUMED = Facts(None, fresh=3.75, fresh_long=6.0, cached=0.3, uncached=3.0, output=15.0)
+
+
+def _rate(price: Any, size: int, otherwise: float) -> float:
+    """What a price, which may be tiered or absent, comes to for a prompt of this size."""
+    if price is None:
+        return otherwise
+    passed = [tier.price for tier in getattr(price, "tiers", ()) if size > tier.start]
+    return float(passed[-1] if passed else getattr(price, "base", price))
+
+
+def _facts_at(found: Any, size: int) -> Facts:
+    prices = found.model_price
+    uncached = _rate(prices.input_mtok, size, otherwise=0.0)
+    fresh = _rate(prices.cache_write_mtok, size, otherwise=uncached)
+    return Facts(
+        window=found.model.context_window,
+        fresh=fresh,
+        fresh_long=_rate(prices.cache_write_1h_mtok, size, otherwise=fresh),
+        cached=_rate(prices.cache_read_mtok, size, otherwise=uncached),
+        uncached=uncached,
+        output=_rate(prices.output_mtok, size, otherwise=0.0),
+        vendor=found.provider.id,
+    )
 
 
 @lru_cache(maxsize=256)
 def facts(model: str) -> Facts | None:
-    from genai_prices import Usage, calc_price  # slow to import, and not needed for short runs
+    if not model:
+        return None
+    import genai_prices  # slow to import, and not needed for short runs
 
-    def price(**cache: int) -> float:
-        return float(calc_price(Usage(input_tokens=1_000, **cache), name).input_price) * 1_000
-
-    name = model.rpartition("/")[2]
+    name = model[:LONGEST_NAME].rpartition("/")[2]
     try:
-        window = calc_price(Usage(input_tokens=1), name).model.context_window
-        output = calc_price(Usage(output_tokens=1_000), name).output_price
-        return Facts(
-            window,
-            price(cache_write_tokens=1_000),
-            price(cache_read_tokens=1_000),
-            price(),
-            float(output) * 1_000,
-        )
+        found = genai_prices.calc_price(genai_prices.Usage(input_tokens=1), name)
     except LookupError, ValueError:
         return None
+    starts = [tier.start for tier in getattr(found.model_price.input_mtok, "tiers", ())]
+    tiers = tuple((start, _facts_at(found, start + 1)) for start in reversed(starts))
+    return _facts_at(found, 0)._replace(tiers=tiers)
 
 
 def terms_of(model: str) -> tuple[int, float]:
     """A model's window, and how many cache reads the extra cost of a cache write would pay for."""
-    known = (facts(model[:200]) if model else None) or ASSUMED
+    known = facts(model[:LONGEST_NAME]) or ASSUMED
     prices = known if known.cached else ASSUMED
     return known.window or DEFAULT_WINDOW, prices.fresh / prices.cached - 1

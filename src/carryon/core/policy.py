@@ -39,7 +39,7 @@ class Gauge:
         self.window = 0  # as an error named it
         self.ceiling = math.inf  # in estimated tokens, below a request that was too long
 
-    def reported(self, estimated: int, real: int) -> None:
+    def reported(self, estimated: int, real: int, output: int = 0) -> None:
         if estimated > 2_000 and real:  # in a small request, the provider's own additions dominate
             self.scale = min(max(real / estimated, 0.8), 4.0)
 

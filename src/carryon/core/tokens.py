@@ -4,8 +4,11 @@ import string
 
 IMAGE = 1_600  # about the most that a standard-resolution image is billed as
 MESSAGE = 4  # the role and separators around a message or a call
+SEAL = 230  # characters of encrypted reasoning that are there even when it holds nothing
+SEALED_A_TOKEN = 5  # further characters, for each token that it hides
 
 _SCALE = 50  # weights are in fiftieths of a token, so that each fits a byte
+_ROUND_UP = 0.99  # unlike `ceil`, it leaves a sum that is whole but for a float's error
 _BYTE_WEIGHTS = (
     (range(128), 0.1),
     (string.ascii_lowercase.encode(), 0.2),
@@ -45,4 +48,12 @@ def estimate(text: str) -> int:
     total = sum(data.translate(_WEIGHTS)) / _SCALE
     for pair, weight in _PAIR_WEIGHTS:
         total += kinds.count(pair) * weight
-    return int(total + 0.99)
+    return int(total + _ROUND_UP)
+
+
+def reasoning(text: str, sealed: str) -> int:
+    """Reasoning is billed in full, though `text` may be a summary of it or empty.
+
+    The provider restores it from `sealed`, a signature or encrypted copy that grows with it.
+    """
+    return max(estimate(text), (len(sealed) - SEAL) // SEALED_A_TOKEN)
