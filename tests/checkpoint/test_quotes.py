@@ -66,7 +66,7 @@ def test_a_reverted_file_is_not_quoted_with_its_edits():
     write = ("", "write", {"path": "a.py", "content": "some_value = load_all(1)"}, "ok")
     assert "some_value" in handoff(write, ran("git checkout release-1.2", ""))
     reverted = handoff(write, ran("git checkout -- a.py", ""))
-    assert "a.py: your command changed it" in reverted and "some_value" not in reverted
+    assert "a.py: your command rewrote it" in reverted and "some_value" not in reverted
 
 
 def test_a_copy_follows_edits_and_lines_that_moved():

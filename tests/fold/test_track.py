@@ -80,7 +80,7 @@ def test_a_failure_is_paired_with_the_edits_that_fixed_it():
         ("", "Edit", {"file_path": "site.css", "old_string": "452", "new_string": "375"}, "ok"),
         ran("npm test", "<returncode>0</returncode>\n<output>\nall pass\n</output>"),
     )
-    assert "Works: `npm test` (#4, exit 0)\n| all pass\nBefore your changes to site.css" in text
+    assert "Works: `npm test` (#4)\n| all pass\nBefore your changes to site.css" in text
     assert "| Error: width is 452" in text
 
 
@@ -96,7 +96,7 @@ def test_a_test_result_is_stale_after_a_later_edit():
         ran("pytest", "Exit code 0\n3 passed"),
         ("", "write", {"path": "a.py", "content": ""}, "ok"),
     )
-    assert "Works: `pytest` (#2, exit 0, stale: a.py changed since)" in text
+    assert "Works: `pytest` (#2, stale: a.py changed since)" in text
 
 
 def test_a_script_is_collapsed_and_its_echo_stripped():
