@@ -3,6 +3,6 @@
 from carryon.core.usage import Usage
 from carryon.logs.formats import read
 from carryon.logs.run import Compaction, ModelCall, Run
-from carryon.logs.search import find, newest
+from carryon.logs.search import everything, find, newest
 
-__all__ = ["Compaction", "ModelCall", "Run", "Usage", "find", "newest", "read"]
+__all__ = ["Compaction", "ModelCall", "Run", "Usage", "everything", "find", "newest", "read"]

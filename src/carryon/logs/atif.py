@@ -3,13 +3,12 @@
 import json
 import re
 
-from msgspec.structs import replace
-
 from carryon.core.usage import Usage
 from carryon.logs.content import injected, plausible, text_block, user
 from carryon.logs.history import History
 from carryon.logs.node import Node
 from carryon.logs.run import Message, Run
+from carryon.wire import usage_of
 
 # ATIF has no field for a compaction, so each agent's is known by its fixed words.
 _SUMMARY = "This session is being continued from a previous conversation"
@@ -67,13 +66,11 @@ def _continues(group: list[Node], step: Node) -> bool:
     first, last = group[0], group[-1]
     if not first.text("source") == step.text("source") == "agent":
         return False
-    usage, first_usage = _usage(step), _usage(first)
-    # The output is left out, since its count grows from one block of a reply to the next.
-    if usage and (not first_usage or replace(usage, output=first_usage.output) != first_usage):
+    if _prompt(step) not in (None, _prompt(first)):
         return False
     if last.data.get("observation") or last.data.get("tool_calls"):
         # Parallel calls look like separate replies, unless only the first carries usage.
-        return _is_filler(step) and first_usage is not None
+        return _is_filler(step) and _prompt(first) is not None
     return True
 
 
@@ -85,12 +82,20 @@ def _is_filler(step: Node) -> bool:
     )
 
 
-def _usage(step: Node) -> Usage | None:
+def _prompt(step: Node) -> tuple[int, int, int] | None:
+    """What a step's request measured. The output's count may grow within one reply."""
+    return next(((usage.prompt, usage.cached, usage.written) for usage in _usage(step)), None)
+
+
+def _usage(step: Node) -> list[Usage]:
     metrics = step.child("metrics")
+    extra = usage_of(metrics.child("extra").data)  # converters copy the provider's own counts
     usage = Usage(
         prompt=metrics.count("prompt_tokens"),
         cached=metrics.count("cached_tokens"),
-        written=metrics.child("extra").count("cache_creation_input_tokens"),
+        written=extra.written,
+        written_long=extra.written_long,
+        reasoning=extra.reasoning,
         output=metrics.count("completion_tokens"),
     )
     return plausible(usage)

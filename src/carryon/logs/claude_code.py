@@ -40,7 +40,8 @@ def read(rows: list[Node]) -> Run:
         elif kind == "user":
             blocks = _content(row)
             queue.delivered(blocks)
-            history.add(user(_as_injected(blocks) if row.flag("isMeta") else blocks))
+            said = _as_injected(blocks) if row.flag("isMeta") else blocks
+            history.add(user(said), time=row.time("timestamp"))
         elif kind == "queue-operation":
             history.add(user(queue.operate(row)))
         elif kind == "attachment" and row.child("attachment").text("type") == "queued_command":

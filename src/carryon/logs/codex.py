@@ -43,11 +43,11 @@ def read(rows: list[Node]) -> Run:
             previous, total = total, info.data.get("total_token_usage") or total
             if total is None or total != previous:
                 turn = history.turns[-1]
-                turn.usage = turn.usage or _usage(info.child("last_token_usage"))
+                turn.usages = turn.usages or _usage(info.child("last_token_usage"))
     return history.run("codex", model, folder)
 
 
-def _usage(counts: Node) -> Usage | None:
+def _usage(counts: Node) -> list[Usage]:
     usage = Usage(
         prompt=counts.count("input_tokens"),
         cached=counts.count("cached_input_tokens"),

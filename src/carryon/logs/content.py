@@ -6,7 +6,7 @@ from typing import Any
 from carryon.core.usage import Usage
 from carryon.logs.node import Node
 from carryon.logs.run import Message
-from carryon.wire import usage_of
+from carryon.wire import runs_of
 
 _MOST_TOKENS = 10**9
 _OPENING_TAG = re.compile(r"\s*<([\w-]+)[\s>]")
@@ -83,11 +83,11 @@ def checked(node: Node) -> Message:
     return node.data
 
 
-def plausible(usage: Usage) -> Usage | None:
+def plausible(*usages: Usage) -> list[Usage]:
     """Clients write zeros where the provider reported nothing. An impossible count says as little."""
-    return usage if 0 < usage.prompt < _MOST_TOKENS else None
+    return [usage for usage in usages if 0 < usage.prompt < _MOST_TOKENS]
 
 
-def provider_usage(usage: Node) -> Usage | None:
-    """A `usage` object as the provider sent it."""
-    return plausible(usage_of(usage.data))
+def provider_usage(usage: Node) -> list[Usage]:
+    """Each run of the model in a `usage` object, as the provider sent it."""
+    return plausible(*runs_of(usage.data))

@@ -1,13 +1,11 @@
 """Plain dumps of Anthropic Messages, OpenAI Chat or OpenAI Responses."""
 
-from typing import cast
-
 from carryon import wire
 from carryon.errors import HistoryError, LogError
 from carryon.logs.content import checked, provider_usage, user
 from carryon.logs.history import History, is_reply
 from carryon.logs.node import Node
-from carryon.logs.run import Message, Run, Wire
+from carryon.logs.run import Message, Run
 
 _LISTS = ("messages", "input", "data")
 
@@ -74,12 +72,12 @@ def _is_newest_first(items: list[Message]) -> bool:
     return (is_reply(first) or "call_id" in first) and "role" in last and not is_reply(last)
 
 
-def _wire(messages: list[Message], document: Message, key: str) -> Wire:
+def _wire(messages: list[Message], document: Message, key: str) -> str:
     if key == "input":
         return "responses"
     if "choices" in document:
         return "chat"
     try:
-        return cast(Wire, wire.detect(messages, document if key == "messages" else None).NAME)
+        return wire.detect(messages, document if key == "messages" else None).NAME
     except HistoryError as error:
         raise LogError(str(error)) from error

@@ -1,26 +1,22 @@
 """Turn a log's messages, in the order they were written, into a valid history.
 
-Every call is followed by exactly one result, and no result stands without its call. Anthropic
-messages also alternate, starting with the user. A message that needs no repair passes whole.
+Every call is followed by exactly one result, and no result stands without its call. The wire
+format says how they are spelled and ordered. A message that needs no repair passes whole.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from carryon.core.usage import Usage
 from carryon.errors import LogError
-from carryon.logs.content import assistant, injected, result_block, text_block, user
-from carryon.logs.run import Compaction, Message, ModelCall, Run, Wire
+from carryon.logs.content import injected, user
+from carryon.logs.run import Compaction, Message, ModelCall, Run
+from carryon.wire import FORMATS
+from carryon.wire.blocks import says_nothing
 
 NO_RESULT = "[no result recorded]"
 NO_MESSAGE = injected("[no message recorded]")
-
-# Responses calls that the client must answer, with the type of their result.
-_ANSWERS = {
-    "function_call": "function_call_output",
-    "custom_tool_call": "custom_tool_call_output",
-    "local_shell_call": "function_call_output",
-}
 
 
 @dataclass
@@ -28,7 +24,7 @@ class Turn:
     """A reply, and all that follows it up to the next one. The first turn has no reply."""
 
     reply: list[Message] = field(default_factory=list)
-    usage: Usage | None = None
+    usages: Sequence[Usage] = ()
     time: float | None = None
     results: dict[str, Message] = field(default_factory=dict)
     said: list[Message] = field(default_factory=list)
@@ -49,8 +45,9 @@ class _Cut(NamedTuple):
 
 
 class History:
-    def __init__(self, wire: Wire) -> None:
-        self.wire: Wire = wire
+    def __init__(self, wire: str) -> None:
+        self._format = FORMATS[wire]
+        self._asked_at: float | None = None  # when the next reply's request was sent, if known
         self.turns = [Turn()]
         self._callers: dict[str, Turn] = {}
         self._cuts: list[_Cut] = []
@@ -58,45 +55,40 @@ class History:
     def reply(
         self,
         message: Message,
-        usage: Usage | None = None,
+        usages: Sequence[Usage] = (),
         time: float | None = None,
         *,
         continues: bool = False,
     ) -> None:
-        """Start a model call, or add to the last one's reply."""
-        if self.wire == "anthropic":
-            message = _with_blocks(message, _blocks(message))
-        if _is_empty(message):
+        """Start a model call, or add to the last one's reply. `usages` has each run of the model."""
+        if says_nothing(message) or ("role" in message and not self._format.whole_reply([message])):
             return
         if not (continues and self.turns[-1].reply):
-            self.turns.append(Turn(time=time))
+            self.turns.append(Turn(time=self._asked_at or time))
+        self._asked_at = None
         turn = self.turns[-1]
         turn.reply.append(message)
-        turn.usage = usage or turn.usage  # the count of output grows with each part
-        for call_id in self._calls(message):
+        # Each part of a reply repeats its usage, with the output counted so far.
+        turn.usages = max(turn.usages, usages, key=_reported)
+        for call_id in self._format.stand_ins(message, NO_RESULT):
             self._callers[call_id] = turn
 
-    def add(self, message: Message, usage: Usage | None = None, time: float | None = None) -> None:
-        """Add any message. Replies with nothing between them are one call, except in Chat."""
+    def add(
+        self, message: Message, usages: Sequence[Usage] = (), time: float | None = None
+    ) -> None:
+        """Add any message."""
         last = self.turns[-1]
         if is_reply(message):
-            adjacent = self.wire != "chat" and not last.results and not last.said
-            self.reply(message, usage, time, continues=adjacent)
-        elif self.wire == "anthropic":
-            rest = []
-            for block in _blocks(message):
-                if block.get("type") == "tool_result":
-                    self._result(block["tool_use_id"], block)
-                else:
-                    rest.append(block)
-            if rest:
-                last.said.append(_with_blocks(message, rest))
-        elif message.get("role") == "tool":
-            self._result(message["tool_call_id"], message)
-        elif message.get("call_id"):
-            self._result(message["call_id"], message)
-        else:
-            last.said.append(message)
+            adjacent = not last.results and not last.said
+            self.reply(message, usages, time, continues=adjacent and self._format.SPLITS_REPLIES)
+            return
+        results, rest = self._format.results_in(message)
+        for call_id, result in results.items():
+            if caller := self._callers.get(call_id):
+                caller.results.setdefault(call_id, result)
+        if rest:
+            last.said.append(rest)
+        self._asked_at = time or self._asked_at
 
     def mark(self) -> Mark:
         return Mark(len(self.turns) - 1, len(self.turns[-1].said))
@@ -122,8 +114,10 @@ class History:
         messages: list[Message] = []
         calls, ends = [], []
         for turn in self.turns:
-            if reply := self._reply_of(turn):
-                calls.append(ModelCall(self._append(messages, reply), turn.usage, turn.time))
+            if reply := self._format.whole_reply(turn.reply):
+                at = self._append(messages, reply)
+                usage = turn.usages[0] if turn.usages else None
+                calls.append(ModelCall(at, usage, turn.time, tuple(turn.usages[1:])))
             messages += self._after(turn)
             ends.append(len(messages))
         if not messages:
@@ -133,60 +127,30 @@ class History:
             Compaction(ends[cut.turn], cut.summary, self._replacement(cut)) for cut in self._cuts
         ]
         model, folder = model or None, folder or None
-        return Run(source, self.wire, messages, calls, compactions, model, folder, tools or [])
-
-    def _result(self, call_id: str, result: Message) -> None:
-        if caller := self._callers.get(call_id):
-            caller.results.setdefault(call_id, result)
-
-    def _calls(self, message: Message) -> dict[str, Message | None]:
-        """The calls in a reply, each with the result that stands in for a missing one."""
-        if self.wire == "anthropic":
-            ids = [block["id"] for block in _blocks(message) if block.get("type") == "tool_use"]
-            return {id_: result_block(id_, NO_RESULT) for id_ in ids}
-        if self.wire == "chat":
-            ids = [call["id"] for call in message.get("tool_calls") or []]
-            return {id_: {"role": "tool", "tool_call_id": id_, "content": NO_RESULT} for id_ in ids}
-        if not (id_ := message.get("call_id")):
-            return {}
-        kind = _ANSWERS.get(message.get("type", ""))
-        return {id_: {"type": kind, "call_id": id_, "output": NO_RESULT} if kind else None}
-
-    def _reply_of(self, turn: Turn) -> list[Message]:
-        if self.wire == "anthropic" and len(turn.reply) > 1:
-            return [assistant([block for part in turn.reply for block in _blocks(part)])]
-        reply = list(turn.reply)
-        # Reasoning is valid only with the item after it, which an interrupted reply lacks.
-        while reply and reply[-1].get("type") == "reasoning":
-            reply.pop()
-        return reply
+        return Run(
+            source, self._format.NAME, messages, calls, compactions, model, folder, tools or []
+        )
 
     def _append(self, messages: list[Message], reply: list[Message]) -> int:
-        if self.wire == "anthropic" and (not messages or is_reply(messages[-1])):
+        """Add a reply, and return where it starts."""
+        if self._format.ALTERNATES and (not messages or is_reply(messages[-1])):
             messages.append(user(NO_MESSAGE))
         messages += reply
         return len(messages) - len(reply)
 
     def _after(self, turn: Turn) -> list[Message]:
-        results = list(turn.results.values()) + [
-            stand_in
-            for part in turn.reply
-            for call_id, stand_in in self._calls(part).items()
-            if stand_in and call_id not in turn.results
-        ]
-        if self.wire != "anthropic":
-            return results + turn.said
-        users = [message for message in turn.said if message["role"] == "user"]
-        others = [message for message in turn.said if message["role"] != "user"]
-        if results or len(users) > 1:
-            users = [user(results + [block for message in users for block in _blocks(message)])]
-        return users + others
+        results = list(turn.results.values())
+        for part in turn.reply:
+            for call_id, stand_in in self._format.stand_ins(part, NO_RESULT).items():
+                if stand_in and call_id not in turn.results:
+                    results.append(stand_in)
+        return self._format.after_reply(results, turn.said)
 
     def _replacement(self, cut: _Cut) -> list[Message]:
         first, said = cut.kept_from
         messages = self._after(Turn(said=cut.opening + self.turns[first].said[said:]))
         for turn in self.turns[first + 1 : cut.turn + 1]:
-            self._append(messages, self._reply_of(turn))
+            self._append(messages, self._format.whole_reply(turn.reply))
             messages += self._after(turn)
         return messages
 
@@ -198,19 +162,5 @@ def is_reply(message: Message) -> bool:
     return kind == "reasoning" or kind.endswith("_call")
 
 
-def _is_empty(message: Message) -> bool:
-    fields = ("content", "tool_calls", "function_call", "refusal", "audio")
-    return "role" in message and not any(map(message.get, fields))
-
-
-def _blocks(message: Message) -> list[Message]:
-    """An Anthropic message's blocks, without the blank text that the API refuses."""
-    content = message.get("content") or []
-    blocks = [text_block(content)] if isinstance(content, str) else content
-    return [block for block in blocks if block.get("type") != "text" or block["text"].strip()]
-
-
-def _with_blocks(message: Message, blocks: list[Message]) -> Message:
-    if blocks and isinstance(message["content"], str):
-        return message
-    return {**message, "content": blocks}
+def _reported(usages: Sequence[Usage]) -> tuple[bool, int]:
+    return bool(usages), sum(usage.output for usage in usages)

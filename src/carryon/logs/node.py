@@ -6,6 +6,7 @@ from typing import Any
 from carryon.errors import LogError
 
 _LATEST = 2**34  # seconds; Windows can't format times much later, or any before the epoch
+_MILLISECONDS_FROM = 1e11  # no time in seconds is this large, and JavaScript counts in ms
 _NAMES: dict[type, str] = {
     dict: "an object",
     list: "a list",
@@ -83,7 +84,7 @@ class Node:
         value = self.data.get(key)
         try:
             if isinstance(value, int | float):
-                seconds = value / 1000 if value > 1e11 else float(value)  # JavaScript counts in ms
+                seconds = value / 1000 if value > _MILLISECONDS_FROM else float(value)
             else:
                 moment = datetime.fromisoformat(str(value))
                 seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -49,7 +49,7 @@ def _steps(parts: list[Node]) -> list[list[Node]]:
     return steps
 
 
-def _usage(step: list[Node], info: Node) -> Usage | None:
+def _usage(step: list[Node], info: Node) -> list[Usage]:
     finish = next((part for part in step if part.text("type") == "step-finish"), info)
     tokens = finish.child("tokens")
     cached, written = tokens.child("cache").count("read"), tokens.child("cache").count("write")

@@ -71,7 +71,7 @@ def _add(history: History, message: Node, time: float | None) -> None:
         _inject(history, content.text_of(_blocks(message)))
 
 
-def _usage(counts: Node) -> Usage | None:
+def _usage(counts: Node) -> list[Usage]:
     cached, written = counts.count("cacheRead"), counts.count("cacheWrite")
     prompt = counts.count("input") + cached + written
     return content.plausible(Usage(prompt, cached, counts.count("output"), written=written))

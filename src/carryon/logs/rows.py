@@ -17,6 +17,8 @@ from carryon.logs.node import Node
 
 MAX_BYTES = 1 << 30
 MAX_DEPTH = 200
+_CHUNK_BYTES = 1 << 20
+_GZIP_MAGIC = b"\x1f\x8b"
 
 _NEXT_VALUE = re.compile(r"[^ \t\r\n]")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -53,7 +55,7 @@ def _bytes(path: Path) -> bytearray:
     _check_size(path.stat().st_size)
     data = bytearray()
     with path.open("rb") as file:
-        packed = file.peek(2)[:2] == b"\x1f\x8b"
+        packed = file.peek().startswith(_GZIP_MAGIC)
         if packed and file.seekable():  # a small file can unpack to any size, so measure it first
             for size in accumulate(map(len, _chunks(gzip.GzipFile(fileobj=file)))):
                 _check_size(size)
@@ -66,7 +68,7 @@ def _bytes(path: Path) -> bytearray:
 
 def _chunks(stream: BufferedIOBase) -> Iterator[bytes]:
     with suppress(EOFError):  # a gzip stream that is still being written
-        while chunk := stream.read1(1 << 20):
+        while chunk := stream.read1(_CHUNK_BYTES):
             yield chunk
 
 

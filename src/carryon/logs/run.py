@@ -1,13 +1,12 @@
 """A recorded run, as every log reader returns it."""
 
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct
 
 from carryon.core.usage import Usage
 
 type Message = dict[str, Any]
-type Wire = Literal["anthropic", "chat", "responses"]
 
 
 class ModelCall(Struct, frozen=True):
@@ -15,7 +14,8 @@ class ModelCall(Struct, frozen=True):
 
     at: int
     usage: Usage | None = None
-    time: float | None = None  # seconds since the epoch
+    time: float | None = None  # of the request, or else of the reply; seconds since the epoch
+    further: tuple[Usage, ...] = ()  # where the provider ran the model more than once for this call
 
 
 class Compaction(Struct, frozen=True):
@@ -30,7 +30,7 @@ class Run(Struct, frozen=True):
     """The main thread of a log, as if the agent had never compacted it."""
 
     source: str  # the log format's name
-    wire: Wire
+    wire: str  # the wire format's name
     messages: list[Message]
     calls: list[ModelCall]
     compactions: list[Compaction] = []

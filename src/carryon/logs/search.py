@@ -29,8 +29,7 @@ def find(paths: Iterable[Path]) -> list[Path]:
 
 def newest(folder: Path) -> Path:
     """The last written Claude Code or Codex log of a main thread that worked in `folder`."""
-    claude = _home("CLAUDE_CONFIG_DIR", ".claude") / "projects"
-    codex = _home("CODEX_HOME", ".codex") / "sessions"
+    claude, codex = _folders()
     written = {}
     for path in (*claude.glob("*/*.jsonl"), *codex.rglob("*.jsonl")):
         with suppress(OSError):  # clients delete old logs as they run
@@ -44,6 +43,21 @@ def newest(folder: Path) -> Path:
     raise LogError(
         f"no Claude Code or Codex log for {wanted} under {claude} or {codex}; name a log file"
     )
+
+
+def everything() -> list[Path]:
+    """Every Claude Code and Codex log of this user, sub-agents' and archived ones too."""
+    claude, codex = _folders()
+    folders = (claude, codex, codex.with_name("archived_sessions"))
+    found = sorted(path for folder in folders for path in folder.rglob("*.jsonl"))
+    if not found:
+        raise LogError(f"no Claude Code or Codex log under {claude} or {codex}; name a log file")
+    return found
+
+
+def _folders() -> tuple[Path, Path]:
+    claude = _home("CLAUDE_CONFIG_DIR", ".claude") / "projects"
+    return claude, _home("CODEX_HOME", ".codex") / "sessions"
 
 
 def _home(variable: str, default: str) -> Path:

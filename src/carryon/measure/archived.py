@@ -25,4 +25,4 @@ def run_of(store: Store, view: Overview, tip: str) -> Run:
     calls = [ModelCall(step.start) for step in steps if step.role == "agent"]
     if steps[-1].role != "agent" or steps[-1].calls:  # its view was served, and has no reply yet
         calls.append(ModelCall(len(messages)))
-    return Run("store", wire.detect(messages).NAME, messages, calls, folds)  # type: ignore[arg-type]
+    return Run("store", wire.detect(messages).NAME, messages, calls, folds)

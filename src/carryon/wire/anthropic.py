@@ -4,16 +4,24 @@ Roles alternate, and a system message stands between a user message and the repl
 that CarryOn adds joins the user turn before it, and is never a message after a system message.
 """
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 from carryon.core.messages import Json, Media, Part, Role, Text, ToolCall, ToolResult
 from carryon.core.usage import UsageNames
 from carryon.wire import blocks, chat
-from carryon.wire.blocks import BlockReader, blocks_of, type_of, without
+from carryon.wire.blocks import BlockReader, Thought, blocks_of, type_of, unmarked
 
 NAME = "anthropic"
-PREFILLS = True  # a history that ends in a reply asks the model to go on with that reply
+KEY = "messages"
+PROMPT_KEYS: tuple[str, ...] = ("system", "tools")
+REPLY_LIMITS: tuple[str, ...] = ("max_tokens",)
+PREFILLS = SPLITS_REPLIES = ALTERNATES = True
+TOO_LONG = re.compile(r"(?:prompt|input) is too long|request_too_large|context limit", re.I)
+WINDOW = re.compile(r"(?:context limit: \d+ \+ \d+ > |> (?=\d+ maximum))(\d{1,9})", re.I)
+UNBOUND = re.compile(r"bound to a different conversation|invalid `?signature`? in", re.I)
 USAGE = UsageNames(
     sign="input_tokens",
     prompt=("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
@@ -27,14 +35,40 @@ THINKING = ("thinking", "redacted_thinking")
 _TOOL_CHANGES = ("tool_addition", "tool_removal")
 
 
+def endpoint(path: str) -> str | None:
+    if "/threads/" in path or "/chat/completions/" in path:  # OpenAI keeps messages under these
+        return None
+    if path.endswith("/messages/count_tokens"):
+        return "count"
+    return "call" if path.endswith("/messages") else None
+
+
+def error(kind: str, text: str) -> Json:
+    return {"type": "error", "error": {"type": kind, "message": text}}
+
+
+def is_partial(request: Mapping[str, Any]) -> bool:
+    thread = request.get("thread")
+    return isinstance(thread, Mapping) and thread.get("type") == "continue"
+
+
+def suits(request: Mapping[str, Any], messages: Sequence[Json]) -> bool:
+    has_tools = bool(blocks.objects_in(request.get("tools")))
+    return "system" in request or "thinking" in request or has_tools
+
+
+def tool(name: str, description: str, schema: Json) -> Json:
+    return {"name": name, "description": description, "input_schema": schema}
+
+
 def _attachment(block: Json) -> list[Part]:
     source = block.get("source")
     if not isinstance(source, dict) or source.get("type") in ("content", "text"):
         return [blocks.opaque(block)]
     data = source.get("data") or source.get("url") or source.get("file_id")
     mime = source.get("media_type", "") if "data" in source else ""
-    sent = without(block, "cache_control")
-    return [Media("image" if block["type"] == "image" else "document", str(mime), str(data), sent)]
+    is_image = block["type"] == "image"
+    return [Media("image" if is_image else "document", str(mime), str(data), unmarked(block))]
 
 
 def _call(block: Json) -> list[Part]:
@@ -72,7 +106,14 @@ def owns(message: Json) -> bool:
 
 def read(message: Json, role: Role) -> tuple[Role, list[Part]]:
     parts = blocks.read_blocks(message.get("content"), READERS)
-    return "tool" if role == "user" and ToolResult in map(type, parts) else role, parts
+    if role == "user" and ToolResult in map(type, parts):
+        return "tool", parts
+    return role, parts
+
+
+def thoughts(message: Json) -> list[Thought]:
+    content = blocks_of(message.get("content"))
+    return [chat.thinking_of(block) for block in content if type_of(block) in THINKING]
 
 
 def _loads_tool(block: Any) -> bool:
@@ -95,20 +136,19 @@ def residue(steps: Sequence[Sequence[Json]]) -> list[Json]:
         loading = {block.get("tool_use_id") for _, block in content if _loads_tool(block)}
         for role, block in content:
             kind = type_of(block)
+            is_loading_call = kind.endswith("tool_use") and block.get("id") in loading
             if kind in _TOOL_CHANGES:
-                changes.append(without(block, "cache_control"))
-            elif (
-                kind == "compaction"
-                or _loads_tool(block)
-                or (kind.endswith("tool_use") and block.get("id") in loading)
-            ):
+                changes.append(unmarked(block))
+            elif kind == "compaction" or is_loading_call or _loads_tool(block):
                 if not kept or kept[-1]["role"] != role:
                     kept.append({"role": role, "content": []})
-                kept[-1]["content"].append(without(block, "cache_control"))
+                kept[-1]["content"].append(unmarked(block))
     if kept and kept[-1]["role"] == "user":
         # A call without its thinking is only valid once its tool round has ended.
         kept.append({"role": "assistant", "content": [{"type": "text", "text": "Tools loaded."}]})
-    return kept + ([{"role": "system", "content": changes}] if changes else [])
+    if changes:
+        kept.append({"role": "system", "content": changes})
+    return kept
 
 
 def _joined(first: Json, second: Json) -> Json:
@@ -117,6 +157,7 @@ def _joined(first: Json, second: Json) -> Json:
 
 
 def _add(view: list[Json], message: Json) -> None:
+    """Add a message where the order of roles allows it, joined to any neighbour of its role."""
     at = len(view)
     while message["role"] == "user" and at and view[at - 1].get("role") == "system":
         at -= 1
@@ -132,19 +173,57 @@ def insert(
     view: list[Json], text: str, media: Sequence[Media] = (), cache: Json | None = None
 ) -> None:
     content = [{"type": "text", "text": text}, *(item.block for item in media)]
-    if cache:
-        content[-1] = {**content[-1], "cache_control": cache}
+    content[-1] = blocks.marked(content[-1], cache)
     _add(view, {"role": "user", "content": content})
 
 
 def resume(view: list[Json], tail: Sequence[Json]) -> None:
-    lead = next(
-        (n for n, m in enumerate(tail) if m.get("role") not in ("user", "system")), len(tail)
-    )
-    for message in tail[:lead]:
+    opening = list(takewhile(lambda message: message.get("role") in ("user", "system"), tail))
+    for message in opening:
         _add(view, message)
-    view += tail[lead:]
+    view += tail[len(opening) :]
 
 
-def tool(name: str, description: str, schema: Json) -> Json:
-    return {"name": name, "description": description, "input_schema": schema}
+def _sendable(message: Json) -> list[Json]:
+    """A message's blocks, without the blank text that the API refuses."""
+    content = blocks_of(message.get("content"))
+    return [block for block in content if type_of(block) != "text" or block["text"].strip()]
+
+
+def _with_blocks(message: Json, content: list[Json]) -> Json:
+    is_unchanged = isinstance(message["content"], str)
+    return message if is_unchanged else {**message, "content": content}
+
+
+def stand_ins(reply: Json, text: str) -> dict[str, Json | None]:
+    ids = [block["id"] for block in _sendable(reply) if type_of(block) == "tool_use"]
+    return {id: {"type": "tool_result", "tool_use_id": id, "content": text} for id in ids}
+
+
+def results_in(message: Json) -> tuple[dict[str, Json], Json | None]:
+    results: dict[str, Json] = {}
+    rest = []
+    for block in _sendable(message):
+        if type_of(block) == "tool_result":
+            results.setdefault(block["tool_use_id"], block)
+        else:
+            rest.append(block)
+    return results, _with_blocks(message, rest) if rest else None
+
+
+def whole_reply(parts: Sequence[Json]) -> list[Json]:
+    content = [block for part in parts for block in _sendable(part)]
+    if not content:
+        return []
+    if len(parts) == 1:
+        return [_with_blocks(parts[0], content)]
+    return [{"role": "assistant", "content": content}]
+
+
+def after_reply(results: Sequence[Json], others: Sequence[Json]) -> list[Json]:
+    users = [message for message in others if message["role"] == "user"]
+    rest = [message for message in others if message["role"] != "user"]
+    if results or len(users) > 1:
+        said = [block for message in users for block in _sendable(message)]
+        users = [{"role": "user", "content": [*results, *said]}]
+    return users + rest

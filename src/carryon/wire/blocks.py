@@ -1,19 +1,34 @@
-"""What the three formats' readers share."""
+"""What the formats share: content blocks, and the cache marks on them."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from carryon.core.messages import Json, Media, Opaque, Part, Text, ToolResult
 from carryon.core.text import as_json, json_or_text
 
 type BlockReader = Callable[[Json], Iterable[Part]]
-_SPELLING = {"id", "status", "cache_control", "created_by"}
+_SPELLING = {"id", "status", "cache_control", "created_by"}  # left out of an unknown block's hash
+_CACHE_KEYS = ("cache_control",)
+
+
+class Thought(NamedTuple):
+    """Reasoning in a reply."""
+
+    text: str
+    sealed: str = ""  # a signature or an encrypted copy, from which the provider restores it
+    bound: bool = False  # the provider refuses it if anything before it has changed
 
 
 def blocks_of(content: Any) -> list[Any]:
+    if not content:
+        return []
     if isinstance(content, str):
-        return [{"type": "text", "text": content}] if content else []
-    return list(content) if isinstance(content, list | tuple) else [content] if content else []
+        return [{"type": "text", "text": content}]
+    return list(content) if isinstance(content, list | tuple) else [content]
+
+
+def objects_in(content: Any) -> list[Json]:
+    return [block for block in blocks_of(content) if isinstance(block, dict)]
 
 
 def type_of(block: Any) -> str:
@@ -22,6 +37,27 @@ def type_of(block: Any) -> str:
 
 def without(block: Json, *keys: str) -> Json:
     return {key: value for key, value in block.items() if key not in keys}
+
+
+def unmarked(block: Json) -> Json:
+    return without(block, *_CACHE_KEYS)
+
+
+def marked(block: Json, mark: Json | None) -> Json:
+    return {**block, "cache_control": mark} if mark else block
+
+
+def cache_marks(message: Json) -> list[Json]:
+    """Those on a message, on its blocks, and on the blocks within its results."""
+    content = objects_in(message.get("content"))
+    inner = [block for outer in content for block in objects_in(outer.get("content"))]
+    holders = (*inner, *content, message)
+    return [holder[key] for holder in holders for key in _CACHE_KEYS if holder.get(key)]
+
+
+def says_nothing(message: Json) -> bool:
+    fields = ("content", "tool_calls", "function_call", "refusal", "audio")
+    return "role" in message and not any(map(message.get, fields))
 
 
 def opaque(block: Any) -> Opaque:
@@ -39,24 +75,26 @@ def media(block: Json, url: Any, image: bool = True) -> list[Part]:
     mime, data = "", str(url)
     if data.startswith("data:"):
         mime, _, data = data.removeprefix("data:").partition(";base64,")
-    return [Media("image" if image else "document", mime, data, without(block, "cache_control"))]
+    return [Media("image" if image else "document", mime, data, unmarked(block))]
 
 
 def arguments_of(value: Any) -> Json:
     value = json_or_text(value) if isinstance(value, str) else value
-    return value if isinstance(value, dict) else {"input": value} if value else {}
+    if isinstance(value, dict):
+        return value
+    return {"input": value} if value else {}
 
 
 def result_of(call: Any, parts: Iterable[Part], error: bool | None = None) -> ToolResult:
-    parts = list(parts)
-    texts = [
-        p.text if isinstance(p, Text) else as_json(p.value)
-        for p in parts
-        if isinstance(p, Text | Opaque)
-    ]
-    return ToolResult(
-        str(call), "\n".join(texts), tuple(p for p in parts if isinstance(p, Media)), error
-    )
+    texts, attachments = [], []
+    for part in parts:
+        if isinstance(part, Text):
+            texts.append(part.text)
+        elif isinstance(part, Opaque):
+            texts.append(as_json(part.value))
+        elif isinstance(part, Media):
+            attachments.append(part)
+    return ToolResult(str(call), "\n".join(texts), tuple(attachments), error)
 
 
 def read_blocks(content: Any, readers: dict[str, BlockReader]) -> list[Part]:

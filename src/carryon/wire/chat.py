@@ -1,15 +1,27 @@
-"""OpenAI Chat Completions."""
+"""OpenAI Chat Completions, and the many servers that copy it."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from carryon.core.messages import Json, Media, Part, Role, ToolCall
 from carryon.core.usage import UsageNames
 from carryon.wire import blocks
-from carryon.wire.blocks import BlockReader
+from carryon.wire.blocks import BlockReader, Thought
 
 NAME = "chat"
-PREFILLS = False
+KEY = "messages"
+PROMPT_KEYS: tuple[str, ...] = ("tools",)
+REPLY_LIMITS: tuple[str, ...] = ("max_tokens", "max_completion_tokens")
+PREFILLS = SPLITS_REPLIES = ALTERNATES = False
+TOO_LONG = re.compile(
+    r"context[ _](?:length|size|limit)|maximum prompt length|exceeds the maximum number of tokens",
+    re.I,
+)
+WINDOW = re.compile(
+    r"(?:maximum (?:context|prompt) length (?:is|of) |context size \(|tokens allowed \()(\d{4,9})",
+    re.I,
+)
 USAGE = UsageNames(
     sign="prompt_tokens",
     prompt=("prompt_tokens",),
@@ -20,9 +32,42 @@ USAGE = UsageNames(
 )
 
 
+def endpoint(path: str) -> str | None:
+    return "call" if path.endswith("/chat/completions") else None
+
+
+def error(kind: str, text: str) -> Json:
+    return {"error": {"type": kind, "message": text, "param": None, "code": None}}
+
+
+def is_partial(request: Mapping[str, Any]) -> bool:
+    return False
+
+
+def opens_with_prompt(messages: Sequence[Json]) -> bool:
+    return bool(messages) and messages[0].get("role") in ("system", "developer")
+
+
+def suits(request: Mapping[str, Any], messages: Sequence[Json]) -> bool:
+    if opens_with_prompt(messages):
+        return "type" not in messages[0]
+    return any("function" in tool for tool in blocks.objects_in(request.get("tools")))
+
+
+def tool(name: str, description: str, schema: Json) -> Json:
+    function = {"name": name, "description": description, "parameters": schema}
+    return {"type": "function", "function": function}
+
+
 def _field(block: Json, name: str, *keys: str) -> Any:
+    """`block[name]` or, where that is an object, the first of its `keys` that has a value."""
     inner = block.get(name)
     return next(filter(None, map(inner.get, keys)), "") if isinstance(inner, dict) else inner
+
+
+def _audio(block: Json) -> list[Part]:
+    mime = f"audio/{_field(block, 'input_audio', 'format')}"
+    return blocks.media(block, f"data:{mime};base64,{_field(block, 'input_audio', 'data')}", False)
 
 
 READERS: dict[str, BlockReader] = {
@@ -30,16 +75,13 @@ READERS: dict[str, BlockReader] = {
     "refusal": lambda block: blocks.text(block.get("refusal")),
     "image_url": lambda block: blocks.media(block, _field(block, "image_url", "url")),
     "file": lambda b: blocks.media(b, _field(b, "file", "file_data", "file_id"), image=False),
-    "input_audio": lambda b: blocks.media(b, _field(b, "input_audio", "data"), image=False),
+    "input_audio": _audio,
 }
 
 
 def owns(message: Json) -> bool:
-    if (
-        message.get("role") in ("tool", "function")
-        or message.get("tool_calls")
-        or message.get("function_call")
-    ):
+    makes_calls = message.get("tool_calls") or message.get("function_call")
+    if makes_calls or message.get("role") in ("tool", "function"):
         return True
     kinds = map(blocks.type_of, blocks.blocks_of(message.get("content")))
     return any(kind in ("image_url", "file", "input_audio") for kind in kinds)
@@ -49,7 +91,7 @@ def read(message: Json, role: Role) -> tuple[Role, list[Part]]:
     parts = blocks.read_blocks(message.get("content"), READERS)
     if message.get("role") in ("tool", "function"):
         return "tool", [blocks.result_of(message.get("tool_call_id") or "", parts)]
-    calls = [call for call in blocks.blocks_of(message.get("tool_calls")) if isinstance(call, dict)]
+    calls = blocks.objects_in(message.get("tool_calls"))
     if message.get("function_call"):
         calls.append({"function": message["function_call"]})
     for call in calls:
@@ -57,6 +99,27 @@ def read(message: Json, role: Role) -> tuple[Role, list[Part]]:
         arguments = blocks.arguments_of(_field(call, kind, "arguments", "input"))
         parts.append(ToolCall(str(call.get("id", "")), str(_field(call, kind, "name")), arguments))
     return role, parts
+
+
+def thinking_of(block: Json) -> Thought:
+    """One of Anthropic's thinking blocks, which gateways pass on in this format too."""
+    sealed = block.get("signature") or block.get("data") or ""
+    return Thought(str(block.get("thinking", "")), str(sealed), bound=True)
+
+
+def _detail(detail: Json) -> Thought:
+    text = detail.get("text") or detail.get("summary") or ""
+    return Thought(str(text), str(detail.get("signature") or detail.get("data") or ""))
+
+
+def thoughts(message: Json) -> list[Thought]:
+    """A gateway may give the same reasoning in several fields, so only the fullest is read."""
+    if thinking := blocks.objects_in(message.get("thinking_blocks")):
+        return list(map(thinking_of, thinking))
+    if details := blocks.objects_in(message.get("reasoning_details")):
+        return list(map(_detail, details))
+    text = message.get("reasoning_content") or message.get("reasoning")
+    return [Thought(text)] if isinstance(text, str) else []
 
 
 def lasts(message: Json) -> bool:
@@ -70,7 +133,7 @@ def residue(steps: Sequence[Sequence[Json]]) -> list[Json]:
 def insert(
     view: list[Json], text: str, media: Sequence[Media] = (), cache: Json | None = None
 ) -> None:
-    block: Json = {"type": "text", "text": text} | ({"cache_control": cache} if cache else {})
+    block = blocks.marked({"type": "text", "text": text}, cache)
     content = [block, *(item.block for item in media)] if media or cache else text
     view.append({"role": "user", "content": content})
 
@@ -79,6 +142,20 @@ def resume(view: list[Json], tail: Sequence[Json]) -> None:
     view += tail
 
 
-def tool(name: str, description: str, schema: Json) -> Json:
-    function = {"name": name, "description": description, "parameters": schema}
-    return {"type": "function", "function": function}
+def stand_ins(reply: Json, text: str) -> dict[str, Json | None]:
+    ids = [call["id"] for call in reply.get("tool_calls") or []]
+    return {id: {"role": "tool", "tool_call_id": id, "content": text} for id in ids}
+
+
+def results_in(message: Json) -> tuple[dict[str, Json], Json | None]:
+    if message.get("role") == "tool":
+        return {message["tool_call_id"]: message}, None
+    return {}, message
+
+
+def whole_reply(parts: Sequence[Json]) -> list[Json]:
+    return list(parts)
+
+
+def after_reply(results: Sequence[Json], others: Sequence[Json]) -> list[Json]:
+    return [*results, *others]

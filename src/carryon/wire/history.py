@@ -58,56 +58,72 @@ def identify(given: Sequence[Any], root: str) -> str | None:
     return conversation_id(root, head + reply) if reply else None
 
 
+class AppendOnly(list[Any]):
+    """A history whose owner only ever appends to it, so that its old messages need no comparing."""
+
+
+def _twin(given: Any, source: Json) -> Any:
+    """A copy that equals the caller's message in the caller's own types, to compare with later."""
+    if isinstance(given, msgspec.Raw):
+        return given.copy()
+    return source if source == given else deepcopy(given)
+
+
 class History:
     def __init__(self, root: str) -> None:
         self.root = root
         self.sources: list[Json] = []
         self.messages: list[Message] = []
         self.steps: list[Step] = []
+        self.lasting: list[Step] = []  # the steps that hold provider state
         self.tokens = self.media_bytes = 0  # of all the steps
-        self.markers: dict[int, Json] = {}  # cache breakpoints, by message
-        self._twins: list[Any] = []  # equal to what the caller passed, in the caller's own types
+        self.markers: dict[int, Json] = {}  # the last cache mark of each message that has one
+        self._twins: list[Any] = []
         self._opening: list[Any] = []  # the twins that `identify` would read
+        self._growing: AppendOnly | None = None
 
     def update(self, given: Sequence[Any], only_grew: bool = False) -> None:
         """Follow the caller's history. If a message can't be read, nothing changes."""
-        changed = () if only_grew else compress(count(), map(ne, self._twins, given, strict=False))
+        changed = []
+        if not only_grew and given is not self._growing:
+            changed = list(compress(count(), map(ne, self._twins, given, strict=False)))
         indexes = [*changed, *range(len(self._twins), len(given))]
         sources = [_plain_message(given[index], index) for index in indexes]
         messages = [wire.read(source) for source in sources]
-        same = min(len(given), len(self.messages))
+        self._growing = given if isinstance(given, AppendOnly) else None
+
+        same = min(len(given), len(self.messages))  # messages that still mean what they did
         del self._twins[same:], self.sources[same:], self.messages[same:]
         self.markers = {at: marker for at, marker in self.markers.items() if at < same}
         for at, source, message in zip(indexes, sources, messages, strict=True):
-            if at < same and _meaning(message) != _meaning(self.messages[at]):
-                is_prompt = (
-                    at < self.head_end and message.role == self.messages[at].role == "system"
-                )
-                same = same if is_prompt else at
-            item = given[at]
-            twin = (
-                item.copy()
-                if isinstance(item, msgspec.Raw)
-                else source
-                if source == item
-                else deepcopy(item)
-            )
-            self._twins[at : at + 1] = [twin]
+            if at < same and self._changes_a_step(at, message):
+                same = at
+            self._twins[at : at + 1] = [_twin(given[at], source)]
             self.sources[at : at + 1] = [source]
             self.messages[at : at + 1] = [message]
             self.markers.pop(at, None)
             if message.cache:
                 self.markers[at] = message.cache
-        if same == len(given) and self.steps and self.steps[-1].end == same:
-            return
+        if not (same == len(given) and self.steps and self.steps[-1].end == same):
+            self._regroup(same)
+
+    def _changes_a_step(self, at: int, new: Message) -> bool:
+        old = self.messages[at]
+        is_prompt = at < self.head_end and new.role == old.role == "system"
+        return _meaning(new) != _meaning(old) and not is_prompt
+
+    def _regroup(self, same: int) -> None:
+        """Make the steps again, from the last that the first `same` messages reach into."""
         while self.steps and self.steps[-1].end >= same:  # the last one may have grown
             self._count(self.steps.pop(), -1)
         added = list(steps_after(self.steps, self.messages, self.root))
         for step in added:
             self._count(step, 1)
+        self.lasting = [step for step in self.lasting if step.number <= len(self.steps)]
+        self.lasting += [step for step in added if step.lasting]
         self.steps += added
-        after = self.steps[self.head + 1 : self.head + 2]
-        self._opening = self._twins[: after[0].start + 1] if after else []
+        after_first_reply = self.steps[self.head + 1 : self.head + 2]
+        self._opening = self._twins[: after_first_reply[0].start + 1] if after_first_reply else []
 
     def opens(self, given: Sequence[Any]) -> bool:
         """Whether a history starts as this one did, to past its first reply. It needs no lock."""
@@ -127,7 +143,8 @@ class History:
 
     @property
     def head_end(self) -> int:
-        return self.steps[head - 1].end if (head := self.head) else 0
+        head = self.head
+        return self.steps[head - 1].end if head else 0
 
     def sources_of(self, step: Step) -> list[Json]:
         return self.sources[step.start : step.end]

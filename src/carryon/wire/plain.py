@@ -4,6 +4,7 @@ Alternating turns of plain strings are the only form that all three accept.
 """
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from carryon.core.messages import Json, Media
 from carryon.wire import anthropic, chat
@@ -12,6 +13,10 @@ from carryon.wire.blocks import blocks_of
 NAME = "plain"
 PREFILLS = True
 residue = chat.residue
+
+
+def suits(messages: Sequence[Json]) -> bool:
+    return all(isinstance(m.get("content"), str) and m.get("role") != "system" for m in messages)
 
 
 def _sole_text(message: Json) -> str | None:
@@ -44,7 +49,7 @@ def insert(
 
 
 def resume(view: list[Json], tail: Sequence[Json]) -> None:
-    lead = next((n for n, message in enumerate(tail) if message.get("role") != "user"), len(tail))
-    for message in tail[:lead]:
+    opening = list(takewhile(lambda message: message.get("role") == "user", tail))
+    for message in opening:
         _add(view, message)
-    view += tail[lead:]
+    view += tail[len(opening) :]

@@ -1,21 +1,15 @@
 """The providers' errors that a fold can cure."""
 
 import re
+from http import HTTPStatus
 
 from msgspec import Struct
 
-STATUSES = (400, 413, 422)
-_TOO_LONG = re.compile(
-    r"prompt is too long|input is too long|request_too_large|context[ _](length|window|size|limit)"
-    r"|maximum prompt length|exceeds the maximum number of tokens",
-    re.I,
-)
-_WINDOW = re.compile(
-    r"> (\d{1,9}) maximum|(?:context limit: \d+ \+ \d+ > |maximum (?:context|prompt) length (?:is|of) "
-    r"|context size \(|tokens allowed \(|limit of )(\d{4,9})",
-    re.I,
-)
-_SIGNATURE = re.compile(r"bound to a different conversation|invalid `?signature`? in", re.I)
+from carryon.wire import anthropic
+from carryon.wire.table import FORMATS
+
+STATUSES = (HTTPStatus.BAD_REQUEST, HTTPStatus.CONTENT_TOO_LARGE, HTTPStatus.UNPROCESSABLE_CONTENT)
+_THOUSANDS_COMMA = re.compile(r"(?<=\d),(?=\d{3})")
 
 
 class Refusal(Struct, frozen=True):
@@ -24,9 +18,14 @@ class Refusal(Struct, frozen=True):
 
 
 def refusal_in(text: str, status: int) -> Refusal | None:
-    if _SIGNATURE.search(text):
+    """Every format's wording is tried, since a gateway passes on another provider's error."""
+    if anthropic.UNBOUND.search(text):
         return Refusal(too_long=False)
-    if status != 413 and not _TOO_LONG.search(text):
+    says_so = any(format.TOO_LONG.search(text) for format in FORMATS.values())
+    if status != HTTPStatus.CONTENT_TOO_LARGE and not says_so:
         return None
-    named = _WINDOW.search(re.sub(r"(?<=\d),(?=\d{3})", "", text))
-    return Refusal(True, int(next(filter(None, named.groups()))) if named else None)
+    text = _THOUSANDS_COMMA.sub("", text)
+    for format in FORMATS.values():
+        if named := format.WINDOW.search(text):
+            return Refusal(too_long=True, window=int(named[1]))
+    return Refusal(too_long=True)

@@ -8,32 +8,32 @@ import msgspec
 from carryon.core.text import as_json
 from carryon.core.tokens import estimate
 from carryon.errors import HistoryError
+from carryon.wire.blocks import objects_in
 from carryon.wire.history import plain
+from carryon.wire.table import FORMATS
 
-_FIXED = ("system", "instructions", "tools")
-_REPLY_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_KEYS = dict.fromkeys(format.KEY for format in FORMATS.values())
+_FIXED = dict.fromkeys(key for format in FORMATS.values() for key in format.PROMPT_KEYS)
+_REPLY_LIMITS = dict.fromkeys(key for format in FORMATS.values() for key in format.REPLY_LIMITS)
 
 
 class Request:
     def __init__(self, given: Any) -> None:
         self.given = given
         self.fields: Mapping[str, Any] = given if isinstance(given, Mapping) else {}
-        self._key = "input" if "input" in self.fields else "messages"
+        self._key = next((key for key in reversed(_KEYS) if key in self.fields), "")
+        self.is_partial = any(format.is_partial(self.fields) for format in FORMATS.values())
         messages = self.fields.get(self._key) if isinstance(given, Mapping) else given
-        thread = self.fields.get("thread")
-        # With these the server holds the history, and the request has only its newest messages.
-        self.is_partial = bool(
-            self.fields.get("previous_response_id")
-            or self.fields.get("conversation")
-            or (isinstance(thread, Mapping) and thread.get("type") == "continue")
-            or (self._key == "input" and isinstance(messages, str))
-        )
-        if not self.is_partial and not isinstance(messages, list | tuple):
+        self.messages: Sequence[Any] = []
+        if self.is_partial:
+            return
+        if not isinstance(messages, list | tuple):
+            keys = " or ".join(f"`{key}`" for key in _KEYS)
             raise HistoryError(
-                "expected a list of messages, or a request with a list under `messages` or `input`; "
+                f"expected a list of messages, or a request with a list under {keys}; "
                 f"got {type(messages).__name__}"
             )
-        self.messages: Sequence[Any] = [] if self.is_partial else messages  # type: ignore[assignment]
+        self.messages = messages
 
     @property
     def model(self) -> str:
@@ -76,13 +76,9 @@ class Fixed:
 
     def recall_tool(self) -> str:
         """The name under which the request offers CarryOn's recall tool, if it does."""
-        tools = self.values.get("tools")
-        for tool in tools if isinstance(tools, list) else ():
-            inner = tool.get("function", tool) if isinstance(tool, dict) else None
-            if (
-                isinstance(inner, dict)
-                and str(inner.get("name")).endswith("recall")
-                and '"checkpoint"' in as_json(inner)
-            ):
-                return str(inner["name"])
+        for tool in objects_in(self.values.get("tools")):
+            inner = tool.get("function")
+            name = str((inner if isinstance(inner, dict) else tool).get("name"))
+            if name.endswith("recall") and '"checkpoint"' in as_json(tool):
+                return name
         return ""

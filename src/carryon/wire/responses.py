@@ -1,14 +1,22 @@
 """OpenAI Responses."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from carryon.core.messages import Json, Media, Part, Role, ToolCall
 from carryon.core.usage import UsageNames
 from carryon.wire import blocks, chat
-from carryon.wire.blocks import BlockReader
+from carryon.wire.blocks import BlockReader, Thought
 
 NAME = "responses"
-PREFILLS = False
+KEY = "input"
+PROMPT_KEYS: tuple[str, ...] = ("instructions", "tools")
+REPLY_LIMITS: tuple[str, ...] = ("max_output_tokens",)
+PREFILLS = ALTERNATES = False
+SPLITS_REPLIES = True
+TOO_LONG = re.compile(r"context_length_exceeded|context[ _]window", re.I)
+WINDOW = re.compile(r"limit of (\d{4,9})", re.I)
 USAGE = UsageNames(
     sign="input_tokens_details",
     prompt=("input_tokens",),
@@ -18,7 +26,7 @@ USAGE = UsageNames(
     written_long="input_tokens_details.cache_write_tokens_details.ttl_12h_tokens",
     reasoning="output_tokens_details.reasoning_tokens",
 )
-resume = chat.resume
+error, resume, after_reply = chat.error, chat.resume, chat.after_reply
 
 # Items that the provider reads its own state from: a summary, loaded tools, settings.
 _LASTING = {
@@ -30,6 +38,34 @@ _LASTING = {
     "mcp_list_tools",
     "configuration_update",
 }
+
+
+# The calls that a client must answer, each with the type of its result.
+_ANSWERS = {
+    "function_call": "function_call_output",
+    "custom_tool_call": "custom_tool_call_output",
+    "local_shell_call": "function_call_output",
+}
+
+
+def endpoint(path: str) -> str | None:
+    if path.endswith("/responses/input_tokens"):
+        return "count"
+    return "call" if path.endswith(("/responses", "/responses/compact")) else None
+
+
+def is_partial(request: Mapping[str, Any]) -> bool:
+    continues = request.get("previous_response_id") or request.get("conversation")
+    return bool(continues) or isinstance(request.get(KEY), str)
+
+
+def suits(request: Mapping[str, Any], messages: Sequence[Json]) -> bool:
+    return chat.opens_with_prompt(messages) and "type" in messages[0]
+
+
+def tool(name: str, description: str, schema: Json) -> Json:
+    function = {"name": name, "description": description, "parameters": schema}
+    return {"type": "function", **function, "strict": False}
 
 
 def _image(block: Json) -> list[Part]:
@@ -73,9 +109,8 @@ def read(item: Json, role: Role) -> tuple[Role, list[Part]]:
         return "agent", _call(item, kind, call)
     if kind in ("program", "mcp_approval_request", "mcp_list_tools"):
         return "agent", [blocks.opaque(item)]
-    return "user" if kind in ("compaction", "compaction_summary") else "system", [
-        blocks.opaque(item)
-    ]
+    is_summary = kind in ("compaction", "compaction_summary")
+    return "user" if is_summary else "system", [blocks.opaque(item)]
 
 
 def _call(item: Json, kind: str, call: str) -> list[Part]:
@@ -89,6 +124,13 @@ def _call(item: Json, kind: str, call: str) -> list[Part]:
             made = _image({"image_url": f"data:image/png;base64,{item['result']}"})
         parts.append(blocks.result_of(call, [*blocks.read_blocks(output, READERS), *made]))
     return parts
+
+
+def thoughts(item: Json) -> list[Thought]:
+    if blocks.type_of(item) != "reasoning":
+        return []
+    texts = [str(block.get("text", "")) for block in blocks.objects_in(item.get("content"))]
+    return [Thought("\n".join(texts), str(item.get("encrypted_content") or ""))]
 
 
 def lasts(item: Json) -> bool:
@@ -114,6 +156,22 @@ def insert(
     view.append({"type": "message", "role": "user", "content": content})
 
 
-def tool(name: str, description: str, schema: Json) -> Json:
-    function = {"name": name, "description": description, "parameters": schema}
-    return {"type": "function", **function, "strict": False}
+def stand_ins(reply: Json, text: str) -> dict[str, Json | None]:
+    id, kind = reply.get("call_id"), _ANSWERS.get(blocks.type_of(reply))
+    if not id:
+        return {}
+    return {id: {"type": kind, "call_id": id, "output": text} if kind else None}
+
+
+def results_in(item: Json) -> tuple[dict[str, Json], Json | None]:
+    if item.get("call_id"):
+        return {item["call_id"]: item}, None
+    return {}, item
+
+
+def whole_reply(parts: Sequence[Json]) -> list[Json]:
+    reply = list(parts)
+    # Reasoning is valid only with the item after it, which an interrupted reply lacks.
+    while reply and blocks.type_of(reply[-1]) == "reasoning":
+        reply.pop()
+    return reply

@@ -6,7 +6,8 @@ from typing import Any
 from msgspec import structs
 
 from carryon.core.usage import Usage, UsageNames
-from carryon.wire import anthropic, chat, responses
+from carryon.wire import anthropic
+from carryon.wire.table import FORMATS
 
 _PYDANTIC_AI = UsageNames(
     sign="cache_read_tokens",
@@ -34,7 +35,7 @@ _INSPECT = UsageNames(
     reasoning="reasoning_tokens",
 )
 # Gateways add Anthropic's fields to another API's, so Anthropic's come last and only fill gaps.
-_SPELLINGS = (chat.USAGE, responses.USAGE, _PYDANTIC_AI, _LANGCHAIN, _INSPECT, anthropic.USAGE)
+_SPELLINGS = (_PYDANTIC_AI, _LANGCHAIN, _INSPECT, *(format.USAGE for format in FORMATS.values()))
 _COUNTS = ("output", "cached", "written", "written_long", "reasoning")
 _WRAPPERS = ("response", "message")  # a stream's event holds the response under one of these
 

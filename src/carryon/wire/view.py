@@ -20,10 +20,8 @@ def assemble(given: Sequence[Any], history: History, lineage: Lineage) -> list[A
     if fold:
         wire = WIRES[fold.wire]
         at = start = steps[fold.start - 2].end
-        folded = steps[history.head : fold.start - 1]
-        view = sources[:head_end] + wire.residue(
-            [history.sources_of(s) for s in folded if s.lasting]
-        )
+        lasting = [step for step in history.lasting if history.head < step.number < fold.start]
+        view = sources[:head_end] + wire.residue([history.sources_of(step) for step in lasting])
         quoted = steps[fold.quoted - 1 : fold.start - 1] if fold.images else []
         moved = [index for index in history.markers if head_end <= index < start]
         cache = history.markers[max(moved)] if moved else None
