@@ -34,10 +34,7 @@ def read(message: Json) -> Message:
     reader = owner or anthropic  # what is left is spelled alike in all formats
     role, parts = reader.read(message, _ROLES.get(str(message.get("role")), "user"))
     thoughts = _thoughts(message) if role == "agent" else []
-    reasoning = sum(
-        (tokens.estimate(thought.text) if thought.bound else len(thought.sealed) // 6)
-        for thought in thoughts
-    )
+    reasoning = sum(tokens.reasoning(thought.text, thought.sealed) for thought in thoughts)
     marks = blocks.cache_marks(message)
     return Message(
         role=role,
