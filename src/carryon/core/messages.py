@@ -5,11 +5,14 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from carryon.core import tokens
+from carryon.core import media, tokens
 from carryon.core.text import as_json, strings_in
 
 type Json = dict[str, Any]
 type Role = Literal["user", "agent", "tool", "system"]
+
+DIGEST_BYTES = 16
+_JSON_A_TOKEN = 4  # characters
 
 
 class Text(Struct, frozen=True, gc=False):
@@ -60,7 +63,7 @@ class Message(Struct, frozen=True, gc=False):
 
 def digest(*pieces: str) -> bytes:
     data = "\0".join(pieces).encode(errors="surrogatepass")
-    return blake2b(data, digest_size=16).digest()
+    return blake2b(data, digest_size=DIGEST_BYTES).digest()
 
 
 def digest_of(part: Part) -> bytes:
@@ -72,7 +75,7 @@ def digest_of(part: Part) -> bytes:
         case ToolCall():
             return digest("call", part.id, part.name, as_json(part.arguments, sort_keys=True))
         case ToolResult():
-            data = (media.data for media in part.media)
+            data = (item.data for item in part.media)
             return digest("result", part.id, str(bool(part.error)), part.text, *data)
         case Opaque():
             return digest("opaque", as_json(part.value, sort_keys=True))
@@ -82,14 +85,13 @@ def tokens_of(part: Part) -> int:
     match part:
         case Text():
             return tokens.estimate(part.text)
-        case Media(kind="image"):
-            return tokens.IMAGE
         case Media():
-            return max(tokens.IMAGE, len(part.data) // 50)  # a page is about 60 kB
+            return media.tokens(part.kind, part.mime, part.data)
         case ToolCall():
             text = " ".join([part.name, *part.arguments, *strings_in(part.arguments)])
-            return tokens.estimate(text) + tokens.MESSAGE * (2 + len(part.arguments))
+            framed = [part.id, part.name, *part.arguments]  # each stands between separators
+            return tokens.estimate(text) + tokens.MESSAGE * len(framed)
         case ToolResult():
             return tokens.estimate(part.text) + tokens.MESSAGE + sum(map(tokens_of, part.media))
         case Opaque():
-            return len(as_json(part.value)) // 4
+            return len(as_json(part.value)) // _JSON_A_TOKEN

@@ -1,5 +1,7 @@
 """The tokens that a provider reported, whichever way it spelled them."""
 
+from operator import add, sub
+
 from msgspec import Struct, structs
 
 
@@ -16,8 +18,10 @@ class Usage(Struct, frozen=True):
     reasoning: int = 0
 
     def __add__(self, other: Usage) -> Usage:
-        pairs = zip(structs.astuple(self), structs.astuple(other), strict=True)
-        return Usage(*(mine + theirs for mine, theirs in pairs))
+        return Usage(*map(add, structs.astuple(self), structs.astuple(other), strict=True))
+
+    def __sub__(self, other: Usage) -> Usage:
+        return Usage(*map(sub, structs.astuple(self), structs.astuple(other), strict=True))
 
 
 class UsageNames(Struct, frozen=True, kw_only=True):

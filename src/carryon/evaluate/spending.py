@@ -5,9 +5,9 @@ import threading
 
 from carryon import models
 from carryon.core.messages import Json
+from carryon.core.usage import Usage
 from carryon.errors import CarryOnError
 from carryon.measure.strategies import Strategy
-from carryon.store.store import Usage
 
 
 class OverLimit(CarryOnError):
@@ -29,10 +29,10 @@ class Purse:
         if self.is_empty:
             raise OverLimit(f"the spending limit of ${self.limit:,.2f} is reached")
 
-    def pay(self, model: str, used: Usage, written: int = 0) -> float:
-        """Returns the cost in dollars. `written` counts the prompt's tokens that entered a cache."""
+    def pay(self, model: str, used: Usage) -> float:
+        """Returns the cost in dollars."""
         known = models.facts(model)
-        cost = (known or models.ASSUMED).cost(used.prompt, used.cached, written, used.output)
+        cost = (known or models.ASSUMED).price(used)
         with self._lock:
             self.spent += cost
             self.unpriced |= set() if known else {model}
@@ -53,8 +53,6 @@ class Paying:
         try:
             return self._view(history)
         finally:
-            if (new := self._strategy.usage) != old:
-                used = Usage(
-                    new.prompt - old.prompt, new.cached - old.cached, new.output - old.output
-                )
-                self.cost += self._purse.pay(self._strategy.model, used)
+            new = self._strategy.usage
+            if new != old:
+                self.cost += self._purse.pay(self._strategy.model, new - old)

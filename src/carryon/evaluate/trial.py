@@ -22,14 +22,13 @@ from inspect_ai.tool import ToolDef, ToolInfo, ToolParams
 from carryon import recall, settings, wire
 from carryon.calls.tools import Tools
 from carryon.core.messages import Json
+from carryon.core.usage import Usage
 from carryon.evaluate.messages import as_chat, from_chat
 from carryon.evaluate.results import Effort, FoldRecord
 from carryon.evaluate.spending import Paying, Purse
 from carryon.measure import rework, strategies
 from carryon.measure.deeds import deeds
 from carryon.measure.meter import Meter
-from carryon.runtime.sessions import summed
-from carryon.store.store import Usage
 from carryon.wire.history import History
 
 NATIVE, NO_RECALL = "native", "carryon-no-recall"
@@ -56,10 +55,9 @@ class Account:
         self._purse = purse
 
     def add(self, model: Model, usage: ModelUsage) -> None:
-        read, written = usage.input_tokens_cache_read or 0, usage.input_tokens_cache_write or 0
-        used = Usage(usage.input_tokens + read + written, read, usage.output_tokens)
-        self.used = summed(self.used, used)
-        self.cost += self._purse.pay(model.name, used, written)
+        used = wire.usage_of(usage)
+        self.used += used
+        self.cost += self._purse.pay(model.name, used)
 
 
 class _Native(CompactionNative):
@@ -173,9 +171,10 @@ class Trial:
         folding, cost, edits = self._native.used, self._native.cost, Counter[str]()
         for own in self._conversations.values():
             own.strategy.close()
-            folding, cost = summed(folding, own.strategy.usage), cost + own.paying.cost
+            folding += own.strategy.usage
+            cost += own.paying.cost
             edits.update(own.strategy.outcomes)
-        total = summed(self._agent.used, folding)
+        total = self._agent.used + folding
         return Effort(
             calls=total.calls,
             tokens=total.prompt + total.output,
