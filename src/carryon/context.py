@@ -6,53 +6,39 @@ import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self, overload
+from typing import TYPE_CHECKING, Any, Self, overload
 
-from msgspec import Struct
+from msgspec import structs
 
-from carryon import recall, settings
-from carryon.core.entries import MISSING, Approval, Fold, Pin, Steering
-from carryon.core.lineage import Lineage
-from carryon.core.paths import Paths
+from carryon import recall, settings, wire
+from carryon.calls.tools import Tools
+from carryon.core.entries import Fold
 from carryon.core.steps import ID_LENGTH
-from carryon.errors import CarryOnError, ConversationError, StoreError
+from carryon.core.usage import Usage
+from carryon.errors import CarryOnError, ConversationError
 from carryon.recall import Recalled
-from carryon.runtime import folding
+from carryon.runtime import sizes
+from carryon.runtime.folding import Folding
+from carryon.runtime.journal import Clock
+from carryon.runtime.noticing import Noticing
+from carryon.runtime.retention import Retention
+from carryon.runtime.served import Folded, Served
 from carryon.runtime.session import Session
-from carryon.runtime.sessions import Sessions
-from carryon.store.store import Store, Usage
+from carryon.runtime.sessions import Sessions, Which
+from carryon.runtime.steering import Steerer
+from carryon.runtime.traffic import Traffic
+from carryon.store.store import Store
 from carryon.wire.refusals import Refusal
 from carryon.wire.request import Request
-from carryon.wire.view import assemble
 from carryon.workspace.disk import Folder
 from carryon.workspace.objects import Objects, Versions
 
-type Which = Sequence[Any] | Mapping[str, Any] | str | None  # a history, a request, or an id
-DAY = 86_400
+if TYPE_CHECKING:
+    from carryon.runtime.scanning import Scanner
+
+__all__ = ["Context", "Folded", "Served"]
 
 log = logging.getLogger("carryon")
-
-
-class Folded(Struct, frozen=True):
-    """What `on_fold` is told."""
-
-    conversation: str
-    checkpoint: str  # its id
-    step: int  # the newest step that the fold saw
-    tokens_before: int
-    tokens_after: int
-    changed: int  # records
-    text: str
-
-
-class Served(Struct, frozen=True):
-    view: Any
-    changed: bool = False  # whether it differs from the history
-    folded: bool = False  # by this call
-    conversation: str = ""  # empty before the first reply
-    caller: str = ""
-    full_tokens: int = 0  # estimates of the whole request, without CarryOn and with it
-    view_tokens: int = 0
 
 
 class Context:
@@ -67,6 +53,7 @@ class Context:
         model: Any = None,
         versions: Versions | None = None,
         on_fold: Callable[[Folded], object] | None = None,
+        clock: Clock = time.time,
         **other: Any,
     ) -> None:
         """`model` is "provider:name" or a pydantic-ai model. `other` takes any other setting."""
@@ -75,13 +62,16 @@ class Context:
             workspace=workspace, budget=budget, store=store, model=named, **other
         )
         folder = Folder(Path(chosen.workspace), ignored=chosen.store) if chosen.workspace else None
-        self._objects = Objects(folder, versions) if folder or versions else None
+        objects = Objects(folder, versions) if folder or versions else None
+        tools = Tools(chosen.tools)
         self._store = Store(chosen.store)
-        self._sessions = Sessions(self._store, chosen.workspace)
-        self._folding = folding.Folding(chosen, self._objects, built, self._sessions.add_fold_usage)
+        self._traffic = Traffic(self._store)
+        self._sessions = Sessions(self._traffic, chosen.workspace, clock)
+        self._steerer = Steerer(self._sessions, self._traffic, objects, chosen.workspace, clock)
+        self._noticing = Noticing(objects, tools)
+        self._folding = Folding(chosen, objects, tools, built, self._traffic.add_fold_usage)
+        self._retention = Retention(self._store, chosen, clock)
         self._on_fold = on_fold
-        self._waiting: dict[str, list[Steering]] = {}  # made before any conversation
-        self._swept = 0.0
 
     @overload
     def view(
@@ -104,80 +94,9 @@ class Context:
         `fold` folds now, whatever the budget. `preview` gives the view that would be served, and
         stores nothing. Callers with different names can't reach each other's conversations.
         """
-        if not preview:
-            return self.serve(messages, fold=fold, caller=caller).view
-        request = Request(messages)
-        if not request.messages:
-            return request.with_messages([])
-        session = self._session(request, caller)
-        with session.lock:
-            session.follow(request)
-            self._sessions.pull(session)
-            with session.rehearsal():
-                for entry in self._waiting.get(caller, ()):
-                    session.add(entry)
-                self._advance(session, request, force=False)
-                return request.with_messages(
-                    assemble(request.messages, session.history, session.lineage)
-                )
-
-    def serve(self, messages: Any, *, fold: bool = False, caller: str = "") -> Served:
-        """`view`, with what `report` and `overflowed` need to know about it."""
-        request = Request(messages)
-        if not request.messages:
-            return Served(request.with_messages([]))
-        self._sweep()
-        session = self._session(request, caller)
-        with session.lock:
-            session.follow(request)
-            made = None
-            for _ in self._sessions.attempts(session):
-                session.settle(self._sessions.get(None, caller), self._waiting.pop(caller, ()))
-                made = self._advance(session, request, fold) or made
-            self._sessions.note(session, caller)
-            lineage, fixed = session.lineage, session.fixed_tokens()
-            event = _event(session, made) if made and made is lineage.fold else None
-            served = Served(
-                view=request.with_messages(assemble(request.messages, session.history, lineage)),
-                changed=bool(lineage.fold or lineage.notices),
-                folded=event is not None,
-                conversation=session.id,
-                caller=caller,
-                full_tokens=fixed + session.full_size(),
-                view_tokens=fixed + session.size(),
-            )
-            self._folding.scan(session, request, served.folded)
-        if event:
-            self._announce(event)
-        return served
-
-    def report(self, served: Served, *, prompt: int, cached: int = 0, output: int = 0) -> None:
-        """Take in the usage that the provider reported for a view. `prompt` includes `cached`."""
-        if served.conversation and prompt > 0:
-            self._sessions.get(served.conversation, served.caller).gauge.reported(
-                served.view_tokens, prompt
-            )
-            unfolded = round(prompt * served.full_tokens / max(served.view_tokens, 1))
-            self._sessions.add_usage(served.conversation, Usage(prompt, cached, output, unfolded))
-
-    def overflowed(self, served: Served, window: int | None = None) -> None:
-        """The provider found a view too long, so the conversation's next ones are smaller."""
-        if served.conversation:
-            self._sessions.get(served.conversation, served.caller).gauge.overflowed(
-                served.view_tokens, window
-            )
-
-    def unbound(self, served: Served) -> None:
-        """The provider refused a view's signed thinking, so the next view is folded past all of it."""
-        if served.conversation:
-            self._sessions.get(served.conversation, served.caller).journal.view_lost = True
-
-    def refused(self, served: Served, refusal: Refusal) -> None:
-        """`overflowed` or `unbound`, whichever a provider's error calls for."""
-        if refusal.too_long:
-            self.overflowed(served, refusal.window)
-        else:
-            self.unbound(served)
+        if preview:
+            return self._preview(Request(messages), fold, caller)
+        return self.serve(messages, fold=fold, caller=caller).view
 
     async def aview(
         self, messages: Any, *, fold: bool = False, preview: bool = False, caller: str = ""
@@ -187,15 +106,46 @@ class Context:
             self.view, messages, fold=fold, preview=preview, caller=caller
         )
 
+    def serve(self, messages: Any, *, fold: bool = False, caller: str = "") -> Served:
+        """`view`, with what `report` and `overflowed` need to know about it."""
+        request = Request(messages)
+        if not request.messages:
+            return Served(request.with_messages([]))
+        self._retention.sweep()
+        session = self._sessions.of(request.messages, caller)  # history is the key
+        with session.lock:
+            session.follow(request)
+            made = None
+            for _ in self._traffic.attempts(session):  # the first commit wins
+                session.settle(self._sessions.get(None, caller), self._steerer.waiting(caller))
+                made = self._advance(session, request, fold) or made
+            self._sessions.note(session, caller)
+            event = _event(session, made) if made and made is session.lineage.fold else None
+            served = _served(session, request, folded=event is not None)
+            self._folding.scan(session, request, served.folded)
+        if event:
+            self._announce(event)
+        return served
+
+    def _preview(self, request: Request, fold: bool, caller: str) -> Any:
+        if not request.messages:
+            return request.with_messages([])
+        session = self._sessions.of(request.messages, caller)
+        with session.lock:
+            session.follow(request)
+            self._traffic.pull(session)
+            with session.rehearsal():
+                for entry in self._steerer.waiting(caller, take=False):
+                    session.add(entry)
+                self._advance(session, request, fold)
+                return session.view(request)
+
     def _advance(self, session: Session, request: Request, force: bool) -> Fold | None:
-        """Add the notice and the fold that are due."""
-        self._folding.notice(session, request)
+        """Add the notice and the fold that are due. The view follows from the entries."""
+        self._noticing.notice(session, request)
         if made := self._folding.fold(session, request, force):
             session.add(made)
         return made
-
-    def _session(self, request: Request, caller: str) -> Session:
-        return self._sessions.of(request.messages, caller)
 
     def _announce(self, event: Folded) -> None:
         log.info(
@@ -208,45 +158,58 @@ class Context:
         except Exception:
             log.exception("on_fold failed")
 
-    def _sweep(self) -> None:
-        if self.settings.retention and time.time() - self._swept > DAY / 24:
-            self._swept = time.time()
-            try:
-                limit = self._swept - self.settings.retention * DAY
-                old = self._store.older_than(limit, workspace=self.settings.workspace)
-                self._store.forget([conversation.id for conversation in old])
-            except StoreError as error:
-                log.warning("Old conversations were not deleted: %s", error)
+    def report(
+        self,
+        served: Served,
+        usage: Any = None,
+        *,
+        prompt: int = 0,
+        cached: int = 0,
+        output: int = 0,
+    ) -> None:
+        """Take in what the provider reported for a view: its response, its usage, or the counts.
 
-    def _locate(self, which: Which, caller: str) -> tuple[Session, str]:
-        """The session that the caller means, and the hash of a step in it."""
-        if which is None:
-            return self._sessions.only(caller)
-        if isinstance(which, str):
-            conversation, step = recall.locate(self._store, which, caller=caller)
-            return self._sessions.get(conversation.id, caller), step
-        request = Request(which)
-        if not request.messages:
-            raise ConversationError("the history is empty")
-        session = self._session(request, caller)
-        with session.lock:
-            session.history.update(request.messages)
-            for _ in self._sessions.attempts(session):
-                session.settle(self._sessions.get(None, caller))
-            self._sessions.note(session, caller)
-            return session, session.steps[-1].hash
+        `prompt` includes `cached`.
+        """
+        if usage is None:
+            usage = Usage(prompt, cached, output)
+        used = usage if isinstance(usage, Usage) else wire.usage_of(usage)
+        if served.conversation and used.prompt > 0:
+            self._folding.reported(self._session_of(served), served, used)
+            unfolded = round(used.prompt * served.full_tokens / max(served.view_tokens, 1))
+            self._traffic.add_usage(served.conversation, structs.replace(used, unfolded=unfolded))
+
+    def overflowed(self, served: Served, window: int | None = None) -> None:
+        """The provider found a view too long, so the conversation's next ones are smaller."""
+        if served.conversation:
+            self._folding.overflowed(self._session_of(served), served, window)
+
+    def unbound(self, served: Served) -> None:
+        """The provider refused a view's signed thinking, so the next view is folded past all of it."""
+        if served.conversation:
+            self._session_of(served).lose_view()
+
+    def refused(self, served: Served, refusal: Refusal) -> None:
+        """`overflowed` or `unbound`, whichever a provider's error calls for."""
+        if refusal.too_long:
+            self.overflowed(served, refusal.window)
+        else:
+            self.unbound(served)
+
+    def _session_of(self, served: Served) -> Session:
+        return self._sessions.get(served.conversation, served.caller)
 
     def recall(
         self, what: int | str, *, conversation: Which = None, page: int = 1, caller: str = ""
     ) -> Recalled:
         """A step by its number, or the steps that match search words."""
-        session, tip = self._locate(conversation, caller)
+        session, tip = self._sessions.locate(conversation, caller)
         if not session.id:
             raise ConversationError("nothing is archived before the first reply")
         with session.lock:
-            self._sessions.push(session)
+            self._traffic.push(session)
             # A conversation that this process has not served is left in the store.
-            branch = session.journal.branch(tip) or self._store.branch(session.id, tip)
+            branch = session.branch(tip) or self._store.branch(session.id, tip)
         return recall.recall(self._store, session.id, branch, what, page)
 
     def answer_recall(self, arguments: Mapping[str, Any], *, caller: str = "") -> Recalled:
@@ -260,12 +223,10 @@ class Context:
 
     def pin(self, text: str, *, conversation: Which = None, caller: str = "") -> None:
         """Keep these words in every view from the next one on."""
-        if not text.strip():
-            raise CarryOnError("a pin needs some text")
-        self._steer(Pin(at=time.time(), text=text), conversation, caller)
+        self._steerer.steer(self._steerer.pin(text), conversation, caller)
 
     def unpin(self, text: str, *, conversation: Which = None, caller: str = "") -> None:
-        self._steer(Pin(at=time.time(), text=text, withdrawn=True), conversation, caller)
+        self._steerer.steer(self._steerer.pin(text, withdrawn=True), conversation, caller)
 
     def approve(
         self,
@@ -276,104 +237,47 @@ class Context:
         caller: str = "",
     ) -> None:
         """Approve a file as it is now. If it changes, the next view says that this is stale."""
-        name = self._name(path)
-        version = self._objects.version(name, approved=True) if self._objects else None
-        if version == MISSING:
-            raise CarryOnError(f"there is no file {name} to approve in {self.settings.workspace}")
-        self._steer(
-            Approval(at=time.time(), path=name, version=version, reason=reason),
-            conversation,
-            caller,
-        )
+        self._steerer.steer(self._steerer.approval(path, reason), conversation, caller)
 
     def unapprove(
         self, path: str | os.PathLike[str], *, conversation: Which = None, caller: str = ""
     ) -> None:
-        self._steer(
-            Approval(at=time.time(), path=self._name(path), withdrawn=True), conversation, caller
-        )
-
-    def _name(self, path: str | os.PathLike[str]) -> str:
-        return Paths(self._objects.workspace if self._objects else "").name(os.fspath(path))
-
-    def _steer(self, entry: Steering, which: Which, caller: str) -> None:
-        before_any = which is None and caller not in self._sessions.served
-        if before_any and (not entry.withdrawn or caller in self._waiting):
-            if entry.withdrawn:
-                lineage = Lineage()
-                for waiting in self._waiting.get(caller, ()):
-                    lineage.add(1, waiting)
-                lineage.require_standing(entry)
-            self._waiting.setdefault(caller, []).append(entry)
-            return
-        session, step = self._locate(which, caller)
-        with session.lock:
-            for _ in self._sessions.attempts(session):
-                # A history names its exact step. An id means the conversation as it is now.
-                exact = not session.id or not (which is None or isinstance(which, str))
-                place = step if exact else session.journal.newest_after(step)
-                if isinstance(entry, Approval):
-                    self._require_own(session)
-                    self._require_comparable(session, place, entry)
-                session.steer(entry, place)
-            if session.journal.is_ahead and not session.steps:  # no view would commit it later
-                raise StoreError(self._sessions.failure or "other writers kept committing first")
-
-    def _require_own(self, session: Session) -> None:
-        if (workspace := session.journal.conversation.workspace) != self.settings.workspace:
-            raise ConversationError(f"that conversation's workspace is {workspace or 'not set'}")
-
-    def _require_comparable(self, session: Session, step: str, approval: Approval) -> None:
-        if not self._objects or approval.withdrawn:
-            return
-        sightings = session.lineage_at(step).ledger.sightings
-        files = [each for path, each in sightings.items() if "://" not in path]
-        alike = [sightings[approval.path]] if approval.path in sightings else files
-        if not all(self._objects.can_compare(first.version) for first, *_ in alike):
-            raise ConversationError(
-                "that conversation's versions come from its own program's `versions` function: "
-                f"approve {approval.path} there"
-            )
+        self._steerer.steer(self._steerer.approval(path, withdrawn=True), conversation, caller)
 
     def handoff(self, conversation: Which = None, *, caller: str = "") -> str:
         """A checkpoint of a whole conversation, checked against today's files, for a new one."""
-        session, step = self._locate(conversation, caller)
+        session, step = self._sessions.locate(conversation, caller)
         with session.lock:
-            self._sessions.pull(session)
-            self._require_own(session)
-            tip = session.journal.newest_after(step) if isinstance(conversation, str) else step
-            if session.steps and session.steps[-1].hash == tip:
-                messages = session.history.sources
-            else:
-                archived = self._store.messages(session.id, session.journal.branch(tip))
-                messages = [message for step in archived for message in step]
-            return self._folding.handoff(session.copy(messages))
+            self._traffic.pull(session)
+            session.require_workspace(self.settings.workspace)
+            tip = session.newest_after(step) if isinstance(conversation, str) else step
+            whole = session.copy(tip, self._store)
+            self._noticing.look(whole)
+            return self._folding.handoff(whole)
 
     def store_works(self) -> bool:
-        try:
-            self._store.changes("")
-        except StoreError:
-            return False
-        return True
+        return self._traffic.store_works()
+
+    @property
+    def scanner(self) -> Scanner | None:
+        """The fold model's background work, for programs that measure it."""
+        return self._folding.scanner
 
     def wait(self) -> None:
-        """Wait for the fold model's running scans. A replay does, since its agent takes no time."""
-        if self._folding.scanner:
-            self._folding.scanner.wait()
+        if self.scanner:
+            self.scanner.wait()
 
     @property
     def fold_usage(self) -> Usage:
-        """The tokens of this `Context`'s calls to the fold model."""
-        return self._sessions.fold_usage
+        return self.scanner.usage if self.scanner else Usage(calls=0)
 
     @property
     def fold_outcomes(self) -> dict[str, int]:
-        """How many of the fold model's edits were accepted, and why others and whole scans weren't."""
-        return dict(self._folding.scanner.outcomes) if self._folding.scanner else {}
+        return dict(self.scanner.outcomes) if self.scanner else {}
 
     def close(self) -> None:
-        if self._folding.scanner:
-            self._folding.scanner.model.close()
+        if self.scanner:
+            self.scanner.model.close()
         self._store.database.close()
 
     def __enter__(self) -> Self:
@@ -381,6 +285,20 @@ class Context:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _served(session: Session, request: Request, folded: bool) -> Served:
+    fixed = session.fixed_tokens()
+    return Served(
+        view=session.view(request),
+        changed=bool(session.lineage.fold or session.lineage.notices),
+        folded=folded,
+        conversation=session.id,
+        caller=session.conversation.caller,
+        full_tokens=fixed + sizes.of_history(session),
+        view_tokens=fixed + sizes.of_view(session),
+        step=len(session.steps),
+    )
 
 
 def _event(session: Session, fold: Fold) -> Folded:

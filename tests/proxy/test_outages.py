@@ -12,7 +12,7 @@ from proxied import Client, recall, running, send
 from scripted import Habits, checkpoint_id
 from servers import Serve, free_port
 
-from carryon.runtime import sessions
+from carryon.runtime import traffic
 from carryon.store import database
 from carryon.store import postgresql as connections
 
@@ -165,7 +165,7 @@ def test_an_outage_fails_no_request(
             assert health.status == 200
             assert health.json["store"] == "failing" or outage is not lost
         assert "Going on from memory" in caplog.text or outage is frozen  # which reconnects
-        monkeypatch.setattr(sessions, "time", SimpleNamespace(monotonic=lambda: math.inf))  # later
+        monkeypatch.setattr(traffic, "time", SimpleNamespace(monotonic=lambda: math.inf))  # later
         assert_all_is_kept(client, store)
 
 

@@ -112,7 +112,7 @@ class Views:
         for name, count in counts.items():
             metrics.reported.labels(name).inc(count)
         if not self._shadow:  # its usage is the full history's, not the view's
-            self._start(lambda: self._context.report(served, **counts))
+            self._start(lambda: self._context.report(served, usage))
 
     def close(self) -> None:
         self._workers.shutdown()

@@ -1,7 +1,6 @@
 """One conversation's links and entries, mirrored in memory. It works on when the store doesn't."""
 
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, zip_longest
 
 from msgspec import structs
@@ -9,17 +8,21 @@ from msgspec import structs
 from carryon.core.entries import Entry, Fold, Notice, Steering
 from carryon.store.store import Archived, Changes, Conversation, Link, Placed, Store
 
+type Clock = Callable[[], float]  # seconds since the epoch
+
+BYTES_A_RECORD = 1_000
 BATCH = 100  # steps in one commit, so that a long history doesn't keep other writers waiting
 
 
 def _weight(entry: Entry) -> int:
-    return (
-        len(entry.checkpoint) * 2 + len(entry.edits) * 1_000 if isinstance(entry, Fold) else 1_000
-    )
+    if isinstance(entry, Fold):
+        return len(entry.checkpoint) * 2 + len(entry.edits) * BYTES_A_RECORD
+    return BYTES_A_RECORD
 
 
 class Journal:
-    def __init__(self, conversation: Conversation) -> None:
+    def __init__(self, conversation: Conversation, clock: Clock) -> None:
+        self._clock = clock
         self.conversation = conversation  # as last read or written; revision 0 if never
         self.tip = conversation.tip
         self.links: dict[str, Link] = {}
@@ -38,7 +41,7 @@ class Journal:
     def link(self, archived: Archived, parent: str, live: bool) -> None:
         """Note a step at first sight, bound to the entries that its parent has now."""
         step, bound = archived.step, len(self.entries.get(parent, ()))
-        self.links[step.hash] = Link(step.hash, parent, step.number, bound, time.time(), live)
+        self.links[step.hash] = Link(step.hash, parent, step.number, bound, self._clock(), live)
         self._new_steps[step.hash] = archived
 
     def append(self, step: str, entry: Entry) -> None:
@@ -76,7 +79,7 @@ class Journal:
         )
         if forgotten:
             self.links, self.entries, self._new_steps, self._new_entries = {}, {}, {}, []
-            self.conversation = structs.replace(before, revision=0, created=time.time())
+            self.conversation = structs.replace(before, revision=0, created=self._clock())
             self.view_lost = True
         if not changes or changes.conversation == self.conversation:
             return forgotten
@@ -130,7 +133,9 @@ class Journal:
 
     def _commit(self, store: Store, steps: list[str], entries: list[Placed], tip: str) -> bool:
         before = self.conversation
-        after = structs.replace(before, revision=before.revision + 1, updated=time.time(), tip=tip)
+        after = structs.replace(
+            before, revision=before.revision + 1, updated=self._clock(), tip=tip
+        )
         changes = Changes(after, [self.links[step] for step in steps], entries)
         if not store.commit(changes, [self._new_steps[step] for step in steps]):
             return False

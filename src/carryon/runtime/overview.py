@@ -4,11 +4,11 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
+from carryon.calls.tools import Tools
 from carryon.checkpoint.describe import Describer
-from carryon.core.entries import Fold, Look, Sighting
-from carryon.core.lineage import Lineage
+from carryon.core.entries import Fold
 from carryon.core.records import (
     Command,
     File,
@@ -20,11 +20,15 @@ from carryon.core.records import (
     is_carrier,
 )
 from carryon.core.steps import ID_LENGTH
-from carryon.runtime.journal import Journal
-from carryon.store.store import Conversation, Store, Usage
-from carryon.workspace import notices, watch
+from carryon.core.usage import Usage
+from carryon.runtime.noticing import Noticing
+from carryon.runtime.session import Session
+from carryon.store.store import Conversation, Store
+from carryon.workspace import notices
 from carryon.workspace.disk import Folder
 from carryon.workspace.objects import Objects
+
+SUBJECT = 60  # characters
 
 
 class Carrier(Struct, frozen=True):
@@ -78,43 +82,40 @@ def _status(record: Record, describer: Describer) -> str:
 
 def _subject(record: Record) -> str:
     fields = (getattr(record, name, "") for name in ("path", "command", "claim", "subject", "text"))
-    return " ".join(next(filter(None, fields), "").split())[:60]
+    return " ".join(next(filter(None, fields), "").split())[:SUBJECT]
 
 
-def _check_today(lineage: Lineage, workspace: str, steps: int) -> None:
-    now, known = time.time(), lineage.ledger.current
-    folder = Folder(Path(workspace)) if workspace and Path(workspace).is_dir() else None
-    versions = watch.versions_now(lineage, Objects(folder, None))
-    changed = (
-        Sighting(p, v, steps + 1, now, "other") for p, v in versions.items() if v != known.get(p)
+def _summary(fold: Fold, step: int, hash: str) -> FoldSummary:
+    return FoldSummary(
+        checkpoint=hash[:ID_LENGTH],
+        step=step,
+        at=fold.at,
+        tokens_before=fold.before,
+        tokens_after=fold.after,
+        added=[edit.key for edit in fold.edits if edit.version == 1],
+        updated=[edit.key for edit in fold.edits if edit.version > 1],
+        text=fold.checkpoint,
+        tail=fold.start,
     )
-    lineage.add(steps, Look(at=now, sightings=tuple(changed)))
+
+
+def objects_in(workspace: str) -> Objects:
+    """A stored conversation's files. Its folder may be gone, or on another machine."""
+    is_here = workspace and Path(workspace).is_dir()
+    return Objects(Folder(Path(workspace)) if is_here else None, None)
 
 
 def overview(store: Store, conversation: Conversation, tip: str) -> Overview:
-    journal, lineage, folds = Journal(structs.replace(conversation, revision=0)), Lineage(), []
-    journal.pull(store)
-    branch = journal.branch(tip)
-    for number, entry in journal.along(branch):
-        lineage.add(number, entry)
-        if isinstance(entry, Fold):
-            added = [edit.key for edit in entry.edits if edit.version == 1]
-            updated = [edit.key for edit in entry.edits if edit.version > 1]
-            id = branch[number - 1][:ID_LENGTH]
-            folds.append(
-                FoldSummary(
-                    id,
-                    number,
-                    entry.at,
-                    entry.before,
-                    entry.after,
-                    added,
-                    updated,
-                    entry.checkpoint,
-                    entry.start,
-                )
-            )
-    _check_today(lineage, conversation.workspace, len(branch))
+    stored = Session(conversation.id, conversation.caller, conversation.workspace, time.time)
+    stored.pull(store)
+    session = stored.copy(tip, store)
+    Noticing(objects_in(conversation.workspace), Tools({})).look(session)
+    lineage, branch = session.lineage, session.branch(tip)
+    folds = [
+        _summary(entry, number, branch[number - 1])
+        for number, entry in session.entries(tip)
+        if isinstance(entry, Fold)
+    ]
     ledger = lineage.ledger
     describer = Describer(lineage.records, ledger, conversation.workspace)
     carriers = [

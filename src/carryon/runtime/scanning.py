@@ -11,12 +11,13 @@ from weakref import WeakKeyDictionary
 from carryon.calls.tools import Tools
 from carryon.core.presets import Preset
 from carryon.core.records import ModelRecord
+from carryon.core.usage import Usage
 from carryon.fold.job import Scanned
 from carryon.fold.model import scan
 from carryon.fold.model.client import FoldModel
 from carryon.fold.model.shapes import Candidate
+from carryon.runtime import sizes
 from carryon.runtime.session import Session
-from carryon.store.store import Usage
 
 FIRST_SCAN = 0.7  # of the budget: a shorter run may never fold, and couldn't repay a scan
 INTERVAL = 0.3  # of the budget, between scans
@@ -45,9 +46,14 @@ class Scanner:
     ) -> None:  # fmt: skip
         self.model, self._preset, self._tools, self._workspace = model, preset, tools, workspace
         self.outcomes: Counter[str] = Counter()  # of edits and of failed scans
+        self.usage = Usage(calls=0)  # of all its calls
         self._spent = spent
         self._progress: WeakKeyDictionary[Session, _Progress] = WeakKeyDictionary()
         self._lock = threading.Lock()
+
+    def _count(self, conversation: str, used: Usage) -> None:
+        self.usage += used
+        self._spent(conversation, used)
 
     def _of(self, session: Session) -> _Progress:
         """A session's progress, with the result of a finished scan taken in."""
@@ -104,9 +110,10 @@ class Scanner:
         """Start a scan, if one is due."""
         progress, steps = self._of(session), session.steps
         interval = self._preset.scan_every or budget * INTERVAL
-        fresh = sum(step.tokens for step in steps[max(progress.tried, session.history.head) :])
+        fresh = sum(step.tokens for step in steps[max(progress.tried, session.head) :])
+        is_unfolded = session.lineage.fold is None
         too_short = (
-            self._preset.rules and not session.lineage.fold and session.size() < budget * FIRST_SCAN
+            self._preset.rules and is_unfolded and sizes.of_view(session) < budget * FIRST_SCAN
         )
         if progress.running or too_short or fresh < interval * progress.delay:
             return
@@ -118,12 +125,13 @@ class Scanner:
             records.put(edit)
         snapshot = scan.Scan(
             list(steps), after, records, progress.candidates, self._tools, self._workspace,
-            self._preset.rules, partial(self._spent, session.id),
+            self._preset.rules, partial(self._count, session.id),
         )  # fmt: skip
         progress.tried, progress.hash = len(steps), steps[-1].hash
         progress.running = self.model.start(scan.run(snapshot, self.model))
 
     def wait(self) -> None:
+        """Wait for the running scans. A replay does, since its agent takes no time."""
         with self._lock:
             running = [progress.running for progress in self._progress.values() if progress.running]
         wait(running)

@@ -14,6 +14,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from carryon.core.entries import Entry
 from carryon.core.messages import Json
 from carryon.core.steps import Step, passages
+from carryon.core.usage import Usage
 from carryon.store import packing, search
 from carryon.store.database import Database
 from carryon.store.schema import (
@@ -25,6 +26,8 @@ from carryon.store.schema import (
     steps,
     usage,
 )
+
+__all__ = ["Usage"]  # until its importers have moved to core.usage
 
 
 class Conversation(Struct, frozen=True):
@@ -60,16 +63,6 @@ class Placed(Struct, frozen=True):
     entry: Entry
 
 
-class Usage(Struct, frozen=True):
-    """Tokens that a provider reported, for one call or summed. `prompt` includes `cached`."""
-
-    prompt: int = 0
-    cached: int = 0
-    output: int = 0
-    unfolded: int = 0  # what `prompt` would have been with the full history
-    calls: int = 1
-
-
 class Changes(Struct, frozen=True):
     conversation: Conversation
     links: list[Link]
@@ -102,6 +95,7 @@ _MESSAGES = sa.select(archive.c.messages).where(
 _ATTACHMENT = sa.select(attachments.c.data).where(
     _of(attachments), attachments.c.hash == sa.bindparam("hash")
 )
+_COUNTS = ("prompt", "cached", "output", "unfolded")  # the first fields of `Usage`
 _ADD_USAGE = usage.insert()
 _PARENTS = sa.select(steps.c.hash, steps.c.parent).where(_of(steps))
 
@@ -220,16 +214,14 @@ class Store:
             return search.search(connection, conversation, query, loose)
 
     def add_usage(self, conversation: str, used: Usage, folding: bool = False) -> None:
-        values = {"conversation": conversation, "folding": folding, **structs.asdict(used)}
-        del values["calls"]
+        counts = {name: getattr(used, name) for name in _COUNTS}
+        values = {"conversation": conversation, "folding": folding, **counts}
         with self.database.connect(write=True) as connection:
             connection.execute(_ADD_USAGE, values)
 
     def usage(self, conversation: str, folding: bool = False) -> Usage:
         """The sum over the agent's calls or, with `folding`, over the fold model's."""
-        sums = (
-            sa.func.coalesce(sa.func.sum(usage.c[name]), 0) for name in Usage.__struct_fields__[:-1]
-        )
+        sums = (sa.func.coalesce(sa.func.sum(usage.c[name]), 0) for name in _COUNTS)
         query = sa.select(*sums, sa.func.count()).where(_of(usage), usage.c.folding == folding)
         with self.database.connect() as connection:
             return Usage(*map(int, connection.execute(query, {"of": conversation}).one()))

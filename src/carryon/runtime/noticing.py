@@ -1,0 +1,33 @@
+"""The look at the objects that comes with each view, and the notice that tells what it found."""
+
+from carryon.calls.tools import Tools
+from carryon.core.entries import Look, Notice
+from carryon.runtime.containing import Container
+from carryon.runtime.session import Session
+from carryon.wire.request import Request
+from carryon.workspace import watch
+from carryon.workspace.objects import Objects
+
+
+class Noticing:
+    def __init__(self, objects: Objects | None, tools: Tools) -> None:
+        self._objects, self._tools = objects, tools
+        self._contained = Container()
+
+    def look(self, session: Session) -> Look | None:
+        """Add what is new about the objects, if anything is."""
+        if not self._objects:
+            return None
+        found = watch.look(session.steps, session.lineage, self._objects, self._tools)
+        if found:
+            session.add(found)
+        return found
+
+    def notice(self, session: Session, request: Request) -> None:
+        """Look, and add a notice if the agent has something to be told."""
+        if not (self._objects or session.lineage.undelivered) or not session.takes_text(request):
+            return
+        with self._contained("notice"):
+            found = self.look(session)
+            if text := watch.tell(session.steps, session.lineage, found, self._tools):
+                session.add(Notice(at=session.now(), text=text, wire=session.wire(request).NAME))
