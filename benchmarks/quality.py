@@ -47,7 +47,7 @@ def signed(run: Run) -> Run:
                     results.append(content.result_block(id, result.text, failed=bool(result.error)))
             history.add(content.assistant(reply))
             history.add(content.user(results))
-        said = [*map(content.injected, step.notes), step.typed]
+        said = [*(content.injected(note.text) for note in step.notes), step.typed]
         history.add(content.user([content.text_block(text) for text in said]))
     return history.run(run.source)
 

@@ -1,6 +1,6 @@
 """Run real agents through `carryon run`, against the tests' mock provider.
 
-    python benchmarks/real_clients [--bin FOLDER] [--keep FOLDER] [AGENT...]
+    python benchmarks/real_clients [--bin FOLDER] [--keep FOLDER] [--visits] [AGENT...]
 
 Each agent gets an empty environment and home, in a network namespace that has only loopback.
 """
@@ -13,7 +13,9 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 from pathlib import Path
+from typing import Any
 
 TESTS = Path(__file__).resolve().parents[2] / "tests"
 sys.path += [str(TESTS), str(TESTS / "proxy")]
@@ -22,8 +24,10 @@ from agents import AGENTS  # noqa: E402
 from provider import Provider  # noqa: E402
 from servers import CARRYON  # noqa: E402
 from story import PROMPTS, Story  # noqa: E402
+from visit import COMMAND, MODELS, Visit  # noqa: E402
 
-BUDGET = 12_000
+BUDGET, WINDOW = 12_000, 200_000
+PATIENCE = 600  # seconds for one session
 SUMMARY = b"shelves so far"  # what the model answers to /compact
 
 
@@ -34,14 +38,52 @@ def isolate() -> None:
         os.execvp("unshare", [*unshare, "sh", "-c", script, "sh", *sys.orig_argv])
 
 
-def run(name: str, path: str, folder: Path) -> bool:
-    agent = AGENTS[name]
+def furnish(name: str, path: str, folder: Path) -> dict[str, Any]:
+    """Make an agent's folders, and return the options that start it in them."""
     for inner in ("home", "tmp", "shop"):
         (folder / inner).mkdir(parents=True)
-    story = Story(agent, folder / "shop")
-    env = agent.env | {"PATH": path, "HOME": str(folder / "home"), "TMPDIR": str(folder / "tmp")}
-    env |= {"ANTHROPIC_API_KEY": "dummy", "OPENAI_API_KEY": "dummy", "PWD": str(story.workspace)}
-    options = {"env": env, "cwd": story.workspace, "stdin": subprocess.DEVNULL, "text": True}
+    env = {"PATH": path, "HOME": str(folder / "home"), "TMPDIR": str(folder / "tmp")}
+    env |= {"ANTHROPIC_API_KEY": "dummy", "OPENAI_API_KEY": "dummy", "PWD": str(folder / "shop")}
+    return {"env": AGENTS[name].env | env, "cwd": folder / "shop", "text": True}
+
+
+def behind_carryon(provider: Provider, command: list[str]) -> list[str]:
+    return [*CARRYON, "run", "--upstream", provider.url, "--budget", str(BUDGET), "--", *command]
+
+
+def report(story: Story | Visit, provider: Provider, folder: Path) -> None:
+    (folder / "checkpoints.txt").write_text("\n\n".join(story.checkpoints))
+    (folder / "requests.json").write_text(json.dumps([s.request for s in provider.seen if s.data]))
+    bills = [seen.bill for seen in provider.seen if seen.bill]
+    cached = sum(bill.cached for bill in bills) / max(sum(bill.prompt for bill in bills), 1)
+    print(f"  {len(bills)} calls, {len(story.checkpoints)} folds, {cached:.0%} of input cached")
+    for check, passed in story.passed.items():
+        print(f"  {'ok    ' if passed else 'FAILED'} {check}")
+    for reason in provider.refusals:
+        print(f"  refused: {reason}")
+
+
+def visit(model: str, path: str, folder: Path) -> bool:
+    options = furnish("claude", path, folder)
+    person = Visit(options["cwd"])
+    print(f"claude with {model}, used by a person")
+    with Provider(person.reply, window=WINDOW) as provider, (folder / "log").open("w") as log:
+        command = behind_carryon(provider, [*COMMAND, "--model", model])
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
+        with subprocess.Popen(command, **pipes, **options) as client:
+            watchdog = threading.Timer(PATIENCE, client.terminate)
+            watchdog.start()
+            person.drive(client)
+            watchdog.cancel()
+    person.passed["no request refused"] = not provider.refusals
+    report(person, provider, folder)
+    return "plan mode stays left" in person.passed and all(person.passed.values())
+
+
+def run(name: str, path: str, folder: Path) -> bool:
+    agent = AGENTS[name]
+    options = furnish(name, path, folder) | {"stdin": subprocess.DEVNULL}
+    story = Story(agent, options["cwd"])
     sessions = dict(agent.sessions)
     if "compact" in sessions:
         sessions["compacted"] = sessions["resume"]
@@ -49,21 +91,14 @@ def run(name: str, path: str, folder: Path) -> bool:
         [name, "--help" if name == "mini" else "--version"], capture_output=True, **options
     )
     print(f"{name}: {next(line for line in about.stdout.splitlines() if '.' in line)}")
-    with Provider(story.reply, window=200_000) as provider:
+    with Provider(story.reply, window=WINDOW) as provider:
         for session, command in sessions.items():
             story.begin(session)
-            flags = ["--upstream", provider.url, "--budget", str(BUDGET)]
-            ended = subprocess.run(
-                [*CARRYON, "run", *flags, "--", *command, PROMPTS[session]],
-                capture_output=True, timeout=600, **options,
-            )  # fmt: skip
+            whole = behind_carryon(provider, [*command, PROMPTS[session]])
+            ended = subprocess.run(whole, capture_output=True, timeout=PATIENCE, **options)
             (folder / f"{session}.log").write_text(ended.stdout + ended.stderr)
             story.passed[f"{session} exits with 0"] = ended.returncode == 0
             print(f"  {session}: {ended.stderr.splitlines()[-1]}", flush=True)
-    (folder / "checkpoints.txt").write_text("\n\n".join(story.checkpoints))
-    (folder / "requests.json").write_text(json.dumps([s.request for s in provider.seen if s.data]))
-    bills = [seen.bill for seen in provider.seen if seen.bill]
-    cached = sum(bill.cached for bill in bills) / max(sum(bill.prompt for bill in bills), 1)
     story.passed["100 steps"] = story.steps >= 100
     # After its own /compact, Claude Code resends thinking from before it, and then strips it. The
     # mock refuses that with or without CarryOn, so it counts only if CarryOn had folded.
@@ -71,11 +106,7 @@ def run(name: str, path: str, folder: Path) -> bool:
         seen.refused and (SUMMARY not in seen.data or b"<checkpoint id=" in seen.data)
         for seen in provider.seen
     )
-    print(f"  {story.steps} steps, {len(story.checkpoints)} folds, {cached:.0%} of input cached")
-    for check, passed in story.passed.items():
-        print(f"  {'ok    ' if passed else 'FAILED'} {check}")
-    for reason in provider.refusals:
-        print(f"  refused: {reason}")
+    report(story, provider, folder)
     return "folded value recalled" in story.passed and all(story.passed.values())
 
 
@@ -86,6 +117,7 @@ def main() -> None:
     parser.add_argument(
         "--keep", type=Path, help="A new folder for checkpoints, requests and logs."
     )
+    parser.add_argument("--visits", action="store_true", help="Only the interactive sessions.")
     given = parser.parse_args()
     path = f"{given.bin.absolute()}:{os.defpath}" if given.bin else os.environ["PATH"]
     names = given.agents or list(AGENTS)
@@ -94,7 +126,10 @@ def main() -> None:
     isolate()
     with tempfile.TemporaryDirectory() as scratch:
         folder = (given.keep or Path(scratch)).resolve()
-        sys.exit(not all([run(name, path, folder / name) for name in names]))  # noqa: C419
+        passed = [] if given.visits else [run(name, path, folder / name) for name in names]
+        if "claude" in names:
+            passed += [visit(model, path, folder / model) for model in MODELS]
+        sys.exit(not all(passed))
 
 
 main()

@@ -4,12 +4,12 @@ import re
 
 import pytest
 import rules
+from histories import last_step, user
 from hypothesis import given
 from hypothesis import strategies as st
 from scripted import Agent, Call, Habits, bash, filler, fold, lines_with, read, say, start
 
 from carryon import Context
-from carryon.calls import voices
 from carryon.core.tokens import estimate
 
 each_format = pytest.mark.parametrize("format", rules.FORMATS)
@@ -148,7 +148,7 @@ def test_terminal_output_in_a_user_message_is_not_the_users():
     ],
 )
 def test_typed_words_are_told_from_the_clients_notes(text, typed):
-    assert voices.split(text)[0] == typed
+    assert last_step(user(text)).typed == typed
 
 
 REASONS = "It suits what we know of the shop's load, and is easy to change later on. " * 12

@@ -3,20 +3,35 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from carryon.calls import voices
 from carryon.calls.arguments import Use
-from carryon.calls.effects import Answered, Effect, Moved, Planned, Ran
+from carryon.calls.effects import Answered, Effect, Moved, Planned, Ran, Used
 from carryon.core.messages import ToolResult
-from carryon.core.text import one_line, strings_in
+from carryon.core.text import json_or_text, one_line, strings_in
+
+CALL_NAME, PLAN_TITLE = 160, 120  # characters
 
 _REFUSAL = re.compile(
     r"The user doesn't want to (?:proceed with this tool use|take this action)"
     r"|The user rejected permission to use this specific tool call"
-    r"|(?:exec command|patch) rejected by user|Permission to use \S+ .*has been denied"
+    r"|(?:exec command|patch) rejected by user"
 )
-_REASON = re.compile(
-    r"(?:the user said:\n|following feedback: )(.*?)(?:\n\nNote: The user's next message.*)?$",
-    re.DOTALL,
+# The client's own rules refused the call, or it doesn't say who did.
+_DENIAL = re.compile(
+    r"Permission (?:to use \S++ .*has been|for this (?:tool use|action) (?:was|has been)) denied"
 )
+_REASON = re.compile(r"(?:the user said|following feedback|reason for the rejection):\s*")
+_AFTER_REASON = "\n\nNote: The user's next message"
+_NOT_A_REASON = "The user wants to clarify these questions."  # the client's words, for a button
+_WAS_RUNNING = "this call was stopped while running"
+_ANSWER_OPENING = re.compile(
+    r"(?:User has answered your questions|Your questions have been answered"
+    r"|The user (?:answered|responded)):\s*"
+)
+_ANSWER_ENDING = ". You can now continue with "
+_NO_ANSWER = ("The user did not answer", "No response after", "[Request interrupted")
+# These wrap each answer in words of their own. An agent's own tool returns it bare.
+_WRAPS_ANSWERS = ("AskUserQuestion", "question")
 # What these tools return is written by the client, never by a file, a page or a program.
 _SPEAKS_FOR_CLIENT = {"ask", "plan", "edit", "write", "patch"}
 # Claude Code puts its own words before these tools' errors, so no output can pass for a refusal.
@@ -35,17 +50,20 @@ _FRAMES_ITS_ERRORS = {
 
 
 def without_reminders(text: str) -> str:
-    while text.rstrip().endswith("</system-reminder>") and "<system-reminder>" in text:
-        text = text[: text.rindex("<system-reminder>")]
-    return text
+    return voices.reminders_after(text)[0]
 
 
 def refusal_in(result: ToolResult | None) -> str | None:
     """What the user said on refusing a call, which may be nothing; None if it wasn't refused."""
-    if result is None or result.error is False or not _REFUSAL.match(result.text):
+    if result is None or result.error is False:
         return None
-    reason = _REASON.search(without_reminders(result.text).rstrip())
-    return reason[1] if reason else ""
+    if not _REFUSAL.match(result.text):
+        return "" if _DENIAL.match(result.text) else None
+    refusal, *rest = _REASON.split(without_reminders(result.text), maxsplit=1)
+    if _WAS_RUNNING in refusal:
+        return None
+    reason = "".join(rest).partition(_AFTER_REASON)[0].rstrip()
+    return "" if reason.startswith(_NOT_A_REASON) else reason
 
 
 def read_plan(use: Use) -> Iterator[Effect]:
@@ -55,10 +73,9 @@ def read_plan(use: Use) -> Iterator[Effect]:
         yield Planned(text, approved)
     if approved:
         saved = re.search(r"saved to: (\S+)", answer)
-        title = one_line(text.strip().partition("\n")[0], 120)
-        yield Answered(
-            "", f"approved your plan {title}" + (f", saved as {saved[1]}" if saved else "")
-        )
+        title = one_line(text.strip().partition("\n")[0], PLAN_TITLE)
+        via = f"approved your plan {title}".rstrip()
+        yield Answered("", f"{via}, saved as {saved[1]}" if saved else via)
         yield Moved("mode", "Plan mode is off")
 
 
@@ -66,37 +83,55 @@ def read_plan_mode(use: Use) -> Iterator[Effect]:
     yield Moved("mode", "Plan mode is on: change nothing until a plan is approved")
 
 
-_ANSWER_WRAPPER = re.compile(
-    r"^User has answered your questions: |\. You can now continue with the user's answers in mind\.$"
-)
+def _questions(use: Use) -> str:
+    lines = []
+    for item in use.items("question"):
+        lines.append(str(item.get("question", "")))
+        if isinstance(options := item.get("options"), list):
+            lines += [f"- {': '.join(strings_in(option))}" for option in options]
+    return "\n".join(lines) or use.text("question")
+
+
+def _chosen(result: str) -> str:
+    """Codex gives the answers as JSON, by the id of their question."""
+    document = json_or_text(result)
+    answers = document.get("answers") if isinstance(document, dict) else None
+    if not isinstance(answers, dict):
+        return ""
+    chosen = {id: "; ".join(strings_in(answer)) for id, answer in answers.items()}
+    return "\n".join(f"{id}: {text}" for id, text in chosen.items() if text)
 
 
 def read_ask(use: Use) -> Iterator[Effect]:
-    lines = []
-    for item in use.items("question"):
-        options = item.get("options")
-        labels = (
-            [": ".join(strings_in(option)) for option in options]
-            if isinstance(options, list)
-            else []
-        )
-        lines += [str(item.get("question", "")), *(f"- {label}" for label in labels)]
-    text = without_reminders(use.call.result.text if use.call.result else "").strip()
-    yield Answered(
-        _ANSWER_WRAPPER.sub("", text),
-        f"answered through {use.call.name}",
-        "\n".join(lines) or use.text("question"),
-    )
+    name, asked = use.call.name, _questions(use)
+    result = without_reminders(use.call.result.text if use.call.result else "").strip()
+    opening = _ANSWER_OPENING.match(result)
+    if opening:
+        words = result[opening.end() :]
+        words = words.rpartition(_ANSWER_ENDING)[0] or words
+    elif name == "request_user_input":
+        words = _chosen(result)
+    else:
+        words = "" if result.startswith(_NO_ANSWER) else result
+    if words:
+        unsure = name in _WRAPS_ANSWERS and not opening
+        yield Answered(words, f"{'came' if unsure else 'answered'} through {name}", asked, unsure)
+    else:
+        yield Used("tool", f"{name}, not answered: {one_line(asked, CALL_NAME)}", result, "ran")
 
 
 def read_refusal(use: Use, kind: str, effects: Sequence[Effect]) -> Iterator[Effect]:
     """The user's refusal of any call. `kind` is the call's row, and `effects` what that row read."""
     call = use.call
     reason = refusal_in(call.result)
-    if call.result is None or reason is None:
+    if call.result is None or reason is None or not _REFUSAL.match(call.result.text):
         return
-    flagged = call.result.error and call.name in _FRAMES_ITS_ERRORS
-    if flagged or kind in _SPEAKS_FOR_CLIENT:
-        what = next((e.command for e in effects if isinstance(e, Ran)), use.text("path"))
-        spelled = one_line(f"{call.name} {what}", 160)
-        yield Answered(reason, f"refused your call `{spelled}`, which did not run")
+    what = next((e.command for e in effects if isinstance(e, Ran)), use.text("path"))
+    spelled = one_line(f"{call.name} {what}", CALL_NAME)
+    if kind in _SPEAKS_FOR_CLIENT or (call.result.error and call.name in _FRAMES_ITS_ERRORS):
+        # Older clients report Esc during a call in the words of a refusal with no reason.
+        verb = "refused" if reason or kind in _SPEAKS_FOR_CLIENT else "refused or stopped"
+        yield Answered(reason, f"{verb} your call `{spelled}`")
+    elif reason:
+        via = f"came as a refusal, in a result of {one_line(call.name, CALL_NAME)}"
+        yield Answered(reason, via, unsure=True)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from carryon.calls import voices
+from carryon.calls import text_calls
+from carryon.calls.voices import Voices
 from carryon.core.messages import Media, Message, Opaque, Text, ToolCall, ToolResult
-from carryon.core.steps import Call, Step, chained
+from carryon.core.steps import Call, Expected, Step, chained
 
 
 def _text(messages: Sequence[Message]) -> str:
@@ -14,7 +15,7 @@ def _text(messages: Sequence[Message]) -> str:
 def _text_command(step: Sequence[Message], answer: Message) -> str | None:
     if any(m.role != "agent" or ToolCall in map(type, m.parts) for m in step):
         return None
-    return voices.command_in(_text(step), _text([answer]))
+    return text_calls.command_in(_text(step), _text([answer]))
 
 
 def _end_of(messages: Sequence[Message], start: int) -> int:
@@ -34,7 +35,8 @@ def steps_after(before: Sequence[Step], messages: Sequence[Message], root: str) 
     """The steps of `messages` that follow those already known."""
     parent = before[-1] if before else None
     in_head = not any(step.role == "agent" for step in before)
-    while (start := parent.end if parent else 0) < len(messages):
+    start = parent.end if parent else 0
+    while start < len(messages):
         end = _end_of(messages, start)
         if messages[start].role == "system" and messages[end - 1].role != "user":
             # A system prompt with no user message after it is a head of its own.
@@ -42,8 +44,9 @@ def steps_after(before: Sequence[Step], messages: Sequence[Message], root: str) 
         own = messages[start:end]
         in_head = in_head and own[0].role != "agent"
         hashes = chained(parent.hash if parent else root, own, in_head)
-        number, before_it = (parent.number + 1, parent.last_text) if parent else (1, "")
-        yield (parent := build(own, number, hashes, start, before_it, in_head))
+        parent = build(own, parent.number + 1 if parent else 1, hashes, start, parent, in_head)
+        yield parent
+        start = end
 
 
 def build(
@@ -51,45 +54,51 @@ def build(
     number: int,
     hashes: Sequence[str],
     start: int = 0,
-    last_text: str = "",
+    before: Step | None = None,
     in_head: bool = False,
 ) -> Step:
-    prose = _text([message for message in own if message.role == "agent"])
+    """A step from its messages. The step `before` it may tell who speaks in this one."""
+    is_reply = own[0].role == "agent"
+    replies = [message for message in own if message.role == "agent"]
+    prose = _text(replies)
     parts = [part for message in own for part in message.parts]
     results = {part.id: part for part in parts if isinstance(part, ToolResult)}
     made = [part for part in parts if isinstance(part, ToolCall)]
     calls = [Call(c.id, c.name, c.arguments, results.pop(c.id, None)) for c in made]
-    typed, notes = [], []
+
+    voices = Voices(calls, before.expects if before and not is_reply else ())
     for at, message in enumerate(own):
-        is_output = at and message.role == "user" and own[0].role == "agent"
-        if is_output and (command := _text_command(own[:at], message)) is not None:
+        command = _text_command(own[:at], message) if is_reply and message.role == "user" else None
+        if command is not None:
             calls.append(Call("", "shell", {"command": command}, ToolResult("", _text([message]))))
-            prose = voices.without_command(prose)
-            continue
-        for part in message.parts:
-            if isinstance(part, Text) and message.role == "system":
-                notes += [] if in_head else [part.text]
-            elif isinstance(part, Text) and message.role != "agent":
-                words, injected = voices.split(part.text, last_text)
-                typed += [words] if words else []
-                notes += injected
-            last_text = part.text[:40] if isinstance(part, Text | ToolResult) else ""
+            prose = text_calls.without_command(prose)
+        elif message.role != "agent" and not (in_head and at == 0 and message.role == "system"):
+            voices.hear(message, in_head)
+    if not calls and (tool := text_calls.tool_in(prose)):
+        voices.expected.append(Expected("result", tool))
+
+    # A provider runs its own tools within a reply, so their results are in the reply too.
+    hosted = sum(isinstance(part, ToolResult) for reply in replies for part in reply.parts)
     media = [m for p in parts for m in (p.media if isinstance(p, ToolResult) else (p,))]
+    settings = [message.settings for message in own if message.settings]
     return Step(
         number=number,
         hash=hashes[-1],
         marks=tuple(hashes[:-1]),
         start=start,
         end=start + len(own),
-        role="agent" if own[0].role == "agent" else "user",
+        role="agent" if is_reply else "user",
         prose=prose,
         calls=tuple(calls),
-        typed="\n".join(typed),
-        notes=tuple(notes),
+        closes=is_reply and len(calls) <= hosted and not voices.expected,
+        typed="\n".join(voices.typed),
+        unsure="\n".join(voices.unsure),
+        notes=tuple(voices.notes),
+        settings=settings[-1] if settings else None,
         media=tuple(m for m in media if isinstance(m, Media)),
         other=tuple(part for part in parts if isinstance(part, Opaque)),
         strays=tuple(results.values()),
-        last_text=last_text,
+        expects=tuple(voices.expected),
         tokens=sum(message.tokens for message in own),
         signed=any(message.signed for message in own),
         lasting=any(message.lasting for message in own),

@@ -7,7 +7,7 @@ from carryon.core.records import (
     Note,
     Words,
 )
-from carryon.core.text import clip, quoted, typed
+from carryon.core.text import clip
 from carryon.core.transcript import voiced
 
 _OUTPUT_NOTE = re.compile(r"<[\w-]*(?:stdout|stderr|notification|shell_command|selection)>")
@@ -21,17 +21,18 @@ def words(words: Words, length: int, prompt_length: int, date: str) -> list[str]
             "agent", prompt if prompt_length > questions.BRIEF else " ".join(prompt.split())
         )
         lines[:1] = [f"#{words.prompt_step} {line}" for line in lines[:1]]
-    head = f"#{words.step} {date + ', ' if date else ''}{'answered' if words.answered else 'OPEN'}"
-    said = typed(clip(words.text, length, words.step))
+    head = f"#{words.step} {date + ', ' if date else ''}{words.status}"
+    text = clip(words.text, length, words.step)
+    said = voiced("unsure" if words.unsure else "user", text)
     if words.via:
-        return [*lines, f"{head} (the user {words.via})", *said]
-    return [*lines, f"{head} {said[0]}", *said[1:]]
+        via = words.via if words.unsure else f"the user {words.via}"
+        return [*lines, f"{head} ({via})", *said]
+    return [*lines, " ".join([head, *said[:1]]), *said[1:]]
 
 
 def note(record: Note, length: int) -> list[str]:
+    # Notes in older stores have no topic.
+    is_output = record.topic == "output" or _OUTPUT_NOTE.match(record.text)
+    voice = "unsure" if record.unsure else "client"
     text = clip(record.text, length, record.step)
-    relays_output = _OUTPUT_NOTE.match(record.text)
-    return [
-        f"#{record.step}",
-        *(quoted(text) if relays_output else voiced("client", text)),
-    ]
+    return [f"#{record.step}", *voiced("data" if is_output else voice, text)]

@@ -11,6 +11,8 @@ from carryon.core.text import as_json, strings_in
 type Json = dict[str, Any]
 type Role = Literal["user", "agent", "tool", "system"]
 
+# The lines around the quoted output in CarryOn's own text. A view sends it as a tool's result.
+OUTPUT_OPENS, OUTPUT_CLOSES = "<carryon-output>", "</carryon-output>"
 DIGEST_BYTES = 16
 _JSON_A_TOKEN = 4  # characters
 
@@ -59,6 +61,8 @@ class Message(Struct, frozen=True, gc=False):
     lasting: bool = False  # holds provider state that must outlive a fold
     cache: Json | None = None  # its last cache breakpoint
     wire: str | None = None  # the format, if only one could have spelled it so
+    stranger: str = ""  # its own role, where no format has it; `role` is then "user"
+    settings: Json | None = None  # a system message's fields that hold until a later one's
 
 
 def digest(*pieces: str) -> bytes:

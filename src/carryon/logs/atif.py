@@ -3,6 +3,7 @@
 import json
 import re
 
+from carryon.calls.voices import aside
 from carryon.core.usage import Usage
 from carryon.logs.content import injected, plausible, text_block, user
 from carryon.logs.history import History
@@ -11,7 +12,6 @@ from carryon.logs.run import Message, Run
 from carryon.wire import usage_of
 
 # ATIF has no field for a compaction, so each agent's is known by its fixed words.
-_SUMMARY = "This session is being continued from a previous conversation"
 _HANDOFF = "Performed context summarization"
 
 _FAILED = "\n\n[error] tool reported failure"
@@ -36,7 +36,7 @@ def read(rows: list[Node]) -> Run:
         if source == "agent":
             model = step.text("model_name") or model
             history.reply(_reply(group), _usage(step), step.time("timestamp"))
-        elif source == "user" and (handed_off or text.startswith(_SUMMARY)):
+        elif source == "user" and (handed_off or aside(text).kind == "summary"):
             history.compact(text)
         elif source == "user":
             history.add(user(_user_content(step)))

@@ -2,10 +2,22 @@
 
 from collections import Counter, deque
 
-from carryon.logs.content import assistant, checked, injected, provider_usage, text_of, user
+from carryon import wire
+from carryon.calls import clients
+from carryon.calls.voices import Voices
+from carryon.logs.content import (
+    assistant,
+    checked,
+    injected,
+    provider_usage,
+    text_block,
+    text_of,
+    user,
+)
 from carryon.logs.history import History
 from carryon.logs.node import Node
 from carryon.logs.run import Message, Run
+from carryon.wire.blocks import blocks_of
 
 _SPEAKERS = ("user", "assistant")
 _THINKING = ("thinking", "redacted_thinking")
@@ -40,14 +52,14 @@ def read(rows: list[Node]) -> Run:
         elif kind == "user":
             blocks = _content(row)
             queue.delivered(blocks)
-            said = _as_injected(blocks) if row.flag("isMeta") else blocks
+            said = _as_injected(blocks) if _is_clients(row) else _as_typed(blocks, history)
             history.add(user(said), time=row.time("timestamp"))
         elif kind == "queue-operation":
-            history.add(user(queue.operate(row)))
+            history.add(user(_as_typed(queue.operate(row), history)))
         elif kind == "attachment" and row.child("attachment").text("type") == "queued_command":
-            history.add(user(queue.attach(row.child("attachment"))))
+            history.add(user(_as_typed(queue.attach(row.child("attachment")), history)))
     for blocks in queue.waiting:
-        history.add(user(blocks))
+        history.add(user(_as_typed(blocks, history)))
     return history.run("claude-code", model, folder)
 
 
@@ -85,7 +97,7 @@ class _Queue:
         if self._unmatched[text_of(blocks)] >= 0:
             return []
         self.delivered(blocks)
-        return _as_injected(blocks) if attachment.flag("isMeta") else blocks
+        return _as_injected(blocks) if _is_clients(attachment) else blocks
 
     def delivered(self, blocks: list[Message]) -> None:
         if self.waiting and text_of(self.waiting[0]) == text_of(blocks):
@@ -146,6 +158,36 @@ def _content(row: Node) -> list[Message]:
 
 def _blocks(node: Node, key: str) -> list[Message]:
     return [checked(part) for part in node.parts(key)]
+
+
+def _is_clients(row: Node) -> bool:
+    """Whether a row's flags or origin say that no person typed it."""
+    origin = row.child("origin").text("kind") if row.holds("origin", dict) else ""
+    is_notification = row.data.get("commandMode") == "task-notification"
+    return row.flag("isMeta") or is_notification or origin not in ("", "human")
+
+
+def _as_typed(blocks: list[Message], history: History) -> list[Message]:
+    """Beside results, words would be doubtful. The log knows better, so it relays them as typed."""
+    turn = history.turns[-1]
+    said = [
+        block.get("text", "") for message in turn.said for block in blocks_of(message["content"])
+    ]
+    marks = map(clients.by_opening, said)
+    if not turn.results or any(mark and mark.kind == "interruption" for mark in marks):
+        return blocks
+    return [
+        text_block(clients.RELAY_HEADER + block["text"]) if _is_bare(block) else block
+        for block in blocks
+    ]
+
+
+def _is_bare(block: Message) -> bool:
+    if block.get("type") != "text":
+        return False
+    voices = Voices()
+    voices.hear(wire.read(user([block])))
+    return voices.typed == [block["text"]]
 
 
 def _as_injected(blocks: list[Message]) -> list[Message]:

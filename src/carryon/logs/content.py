@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from carryon.calls import clients
 from carryon.core.usage import Usage
 from carryon.logs.node import Node
 from carryon.logs.run import Message
@@ -61,7 +62,8 @@ def text_of(blocks: list[Message]) -> str:
 def injected(text: str) -> str:
     """Mark text as the client's, so that it can't pass for the user's words."""
     tag = _OPENING_TAG.match(text)
-    if not text.strip() or (tag and text.rstrip().endswith(f"</{tag[1]}>")):
+    is_marked = tag and tag[1] in clients.TAGS and text.rstrip().endswith(f"</{tag[1]}>")
+    if is_marked or not text.strip():
         return text
     return f"<system-reminder>\n{text}\n</system-reminder>"
 

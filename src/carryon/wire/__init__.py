@@ -26,13 +26,20 @@ __all__ = [
     "usage_of",
 ]
 
-_ROLES: dict[str, Role] = {"assistant": "agent", "system": "system", "developer": "system"}
+_ROLES: dict[str, Role] = {
+    "user": "user",
+    "assistant": "agent",
+    "system": "system",
+    "developer": "system",
+}
 
 
 def read(message: Json) -> Message:
     owner = next((format for format in FORMATS.values() if format.owns(message)), None)
     reader = owner or anthropic  # what is left is spelled alike in all formats
-    role, parts = reader.read(message, _ROLES.get(str(message.get("role")), "user"))
+    named = str(message.get("role"))
+    role, parts = reader.read(message, _ROLES.get(named, "user"))
+    is_stranger = role == "user" and named not in _ROLES
     thoughts = _thoughts(message) if role == "agent" else []
     reasoning = sum(tokens.reasoning(thought.text, thought.sealed) for thought in thoughts)
     marks = blocks.cache_marks(message)
@@ -45,6 +52,8 @@ def read(message: Json) -> Message:
         lasting=reader.lasts(message),
         cache=marks[-1] if marks else None,
         wire=owner.NAME if owner else None,
+        stranger=named if is_stranger else "",
+        settings=anthropic.settings_of(message) if role == "system" else None,
     )
 
 

@@ -116,6 +116,11 @@ def thoughts(message: Json) -> list[Thought]:
     return [chat.thinking_of(block) for block in content if type_of(block) in THINKING]
 
 
+def settings_of(message: Json) -> Json | None:
+    config = message.get("output_config")
+    return {"output_config": config} if config else None
+
+
 def _loads_tool(block: Any) -> bool:
     if type_of(block) == "tool_result":
         return "tool_reference" in map(type_of, blocks_of(block.get("content")))

@@ -151,4 +151,4 @@ class History:
 
 
 def _meaning(message: Message) -> tuple[object, ...]:
-    return message.role, message.digests, message.signed
+    return message.role, message.digests, message.signed, message.settings

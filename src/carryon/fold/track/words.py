@@ -3,26 +3,34 @@
 import re
 from itertools import count
 
-from carryon.calls import listings
-from carryon.calls.effects import Polled, Used
-from carryon.core.paths import folder_in
-from carryon.core.records import PLAN_MODE, Lookup, Note, Words
-from carryon.core.steps import Call, Step
-from carryon.core.text import clip, one_line
+from carryon.calls import clients, listings, voices
+from carryon.calls.effects import Answered, Polled, Used
+from carryon.core.paths import normal
+from carryon.core.records import Outcome
+from carryon.core.records.words import PLAN_MODE, SETTINGS, SUMMARY, Note, NoteTopic, Words
+from carryon.core.steps import Aside, AsideKind, Call, Step
+from carryon.core.text import as_json, clip, one_line
 from carryon.fold.draft import key_of
 from carryon.fold.track import work
 from carryon.fold.track.tracking import Tracking
 
-LONGEST_QUESTION, LONGEST_NOTE = 8_000, 20_000  # characters
-_PASSING_NOTES = (
-    "<local-command-caveat>",
-    "[Request interrupted",
-    "<turn_aborted>",
-    "Called the Read tool",
-)
-_ATTACHED_FILE = re.compile(r"(?:<system-reminder>\s*)?<path>([^<\n]+)</path>")
-_FINISHED_JOB = re.compile(r"<task-id>([\w-]+)</task-id>.*?<status>(\w+)</status>", re.DOTALL)
-_REMINDER = re.compile(r"<system-reminder>\s*(The user sent .*?)</system-reminder>\s*$", re.DOTALL)
+# In characters.
+LONGEST_QUESTION, LONGEST_NOTE = 8_000, 20_000
+SUBJECT = 80  # of a note's start, which names it
+TOPIC = 40  # of a note's start, which stays the same when a client repeats it
+JOB_HEADER = 2_000  # of a notification, before the job's own output
+
+_TOPICS: dict[AsideKind, NoteTopic] = {
+    "summary": "summary",
+    "skill": "skill",
+    "prompt": "prompt",
+    "plan": "mode",
+    "mode": "mode",
+    "output": "output",
+}
+_OUTCOMES: dict[str, Outcome] = {"completed": "ran", "failed": "failed"}
+_KEYS = {"plan": PLAN_MODE, "summary": SUMMARY}
+_DETAILS = re.compile(rf"[\d\s]+|<{clients.REMINDER}>")
 
 
 def remember(tracking: Tracking, step: Step) -> None:
@@ -34,71 +42,141 @@ def remember(tracking: Tracking, step: Step) -> None:
 
 
 def replied(tracking: Tracking, step: Step) -> None:
-    if not step.prose.strip():
-        return
-    tracking.question = step.number, step.prose.strip()
-    if not step.calls:
-        for key in tracking.unanswered:
-            tracking.draft.amend(key, answered=True)
+    if step.prose.strip():
+        tracking.question = step.number, step.prose.strip()
+    # A model may put its last words before a last call, and then close with an empty reply.
+    if step.closes and tracking.question[1]:
+        for key in _open(tracking):
+            tracking.draft.amend(key, answered=True, answered_at=step.number)
         tracking.unanswered = []
 
 
+def _open(tracking: Tracking) -> list[str]:
+    said = (tracking.draft.get(key, Words) for key in tracking.unanswered)
+    return [words.key for words in said if words and words.is_open]
+
+
+def _interrupted(tracking: Tracking, at: int) -> None:
+    """A reply that was stopped just before this step looked like a closing one, but wasn't."""
+    for words in tracking.draft.records.warm(Words):
+        was_in_hand = words.is_open or words.answered_at == at - 1
+        if was_in_hand and words.step < at and not words.via:
+            tracking.draft.amend(words.key, answered=False, interrupted=True)
+
+
 def relayed(tracking: Tracking, call: Call, at: int) -> None:
-    """A file or a page could have forged such words, so they are kept, but only as data."""
-    if call.result and (found := _REMINDER.search(call.result.text[-4_000:])):
-        subject = f"{call.name}, whose result ended with this"
-        lookup = Lookup(
-            key=key_of("relayed", found[1]), steps=(at,), topic="report", subject=subject,
-            outcome="ran", quote=found[1],
-        )  # fmt: skip
-        tracking.draft.put(lookup)
+    """Take in what a client added to a result. A file or a page could have forged any of it."""
+    if not call.result:
+        return
+    result, reminders = voices.reminders_after(call.result.text)
+    change = clients.PLAN_CHANGES.get(call.name)
+    if change and result.startswith(change):
+        _keep(tracking, Aside(result.partition("\n")[0], "plan"), at)
+    for note in map(voices.aside, reminders):
+        if note.kind == "relay":
+            via = f"came at the end of a result of {one_line(call.name, SUBJECT)}"
+            add(tracking, at, voices.relayed_words(note.text), via, unsure=True)
+        elif note.kind in ("plan", "mode"):
+            _keep(tracking, note, at, unsure=not change)
+
+
+def answered(tracking: Tracking, answer: Answered, at: int) -> None:
+    add(tracking, at, answer.text, answer.via, answer.prompt, answer.unsure)
 
 
 def spoken(tracking: Tracking, step: Step) -> None:
+    at = step.number
     for note in step.notes:
-        if attachment := _ATTACHED_FILE.match(note):
-            work.saw(tracking, listings.read_listing(attachment[1], note, None), step.number, "")
-        else:
-            _note(tracking, note, step.number)
-    attached = step.media and step.role == "user" and not step.notes
+        _note(tracking, note, at)
+    if step.settings:
+        text = as_json(step.settings)
+        tracking.draft.put(
+            Note(key=SETTINGS, steps=(at,), text=text, topic="settings", system=True)
+        )
+    if step.unsure:
+        add(tracking, at, step.unsure, "", unsure=True)
+    attached = step.media and step.role == "user" and not (step.notes or step.unsure)
     if step.typed or attached:
         via = f"attached {len(step.media)} image or document" if attached else ""
-        add(tracking, step.number, step.typed, via)
+        add(tracking, at, step.typed, via)
 
 
-def add(tracking: Tracking, at: int, text: str, via: str, prompt: str = "") -> None:
+def add(
+    tracking: Tracking, at: int, text: str, via: str, prompt: str = "", unsure: bool = False
+) -> None:
     keys = (f"words:{at}.{n}" for n in count())
     key = next(key for key in keys if key not in tracking.draft.records)
-    prompt_step, prompt = (at, prompt) if prompt else tracking.question
-    prompt = clip(prompt, LONGEST_QUESTION, prompt_step)
-    tracking.draft.put(
-        Words(key=key, steps=(at,), text=text, prompt=prompt, prompt_step=prompt_step, via=via)
+    if unsure and not prompt:  # the agent's question still waits for the user
+        prompt_step = 0
+    else:
+        prompt_step, prompt = (at, prompt) if prompt else tracking.question
+        tracking.question = 0, ""
+    words = Words(
+        key=key,
+        steps=(at,),
+        text=text,
+        prompt=clip(prompt, LONGEST_QUESTION, prompt_step),
+        prompt_step=prompt_step,
+        via=via,
+        unsure=unsure,
     )
+    tracking.draft.put(words)
     tracking.pool.said(key, text, at)
     tracking.unanswered.append(key)
-    tracking.question = 0, ""
 
 
-def _topic(note: str) -> str:
-    """Clients repeat a note with new details, so its first words say which one it replaces."""
-    text = re.sub(r"^<system-reminder>\s*", "", note[:200])
-    if tag := re.match(r"<([\w -]+)>", text):
-        return tag[1]
-    if re.match(r"(?i)(?:#+ )?(?:exited )?plan mode|your operational mode has changed", text):
-        return "plan mode"
-    return re.sub(r"[\d\s]+", " ", text)[:40]
+def _note(tracking: Tracking, note: Aside, at: int) -> None:
+    match note.kind:
+        case "interruption":
+            _interrupted(tracking, at)
+        case "file":
+            work.saw(tracking, listings.read_listing(note.name, note.text, None), at, "")
+        case "report":
+            _report(tracking, note.text, at)
+        case "result":
+            subject = one_line(note.text.strip().partition("\n")[0], SUBJECT)
+            work.used(tracking, Used("tool", f"{note.name}: {subject}", note.text, "ran"), at, "")
+        case "passing":
+            _find_folder(tracking, note, at)
+        case _:
+            _find_folder(tracking, note, at)
+            _keep(tracking, note, at)
 
 
-def _note(tracking: Tracking, note: str, at: int) -> None:
-    if folder := folder_in(note):
-        work.started_in(tracking, folder, at)
-    if finished := _FINISHED_JOB.search(note[:2_000]):
-        ended = Polled(finished[1], note, "ran" if finished[2] == "completed" else "unfinished")
-        work.polled(tracking, ended, at)
-    elif (report := note.removeprefix("<subagent_notification>")) != note:
-        work.used(tracking, Used("report", one_line(report, 60), report, "ran"), at, "")
-    elif not any(passing in note[:60] for passing in _PASSING_NOTES):
-        topic = _topic(note)
-        key = PLAN_MODE if topic == "plan mode" else key_of("note", topic)
-        tracking.draft.put(Note(key=key, steps=(at,), text=clip(note, LONGEST_NOTE, at)))
-        tracking.pool.printed(key, note, at)
+def _find_folder(tracking: Tracking, note: Aside, at: int) -> None:
+    if note.kind in ("note", "passing") and (folder := clients.folder_in(note.text)):
+        work.started_in(tracking, normal(folder), at)
+
+
+def _report(tracking: Tracking, report: str, at: int) -> None:
+    """News from a background job or from another agent."""
+    if finished := clients.FINISHED_JOB.search(report, 0, JOB_HEADER):
+        job, status = finished.groups()
+        work.polled(tracking, Polled(job, report, _OUTCOMES.get(status, "unfinished")), at)
+    else:
+        report = report.removeprefix("<subagent_notification>")
+        work.used(tracking, Used("report", one_line(report, SUBJECT), report, "ran"), at, "")
+
+
+def _key(note: Aside) -> str:
+    """Clients repeat a note with new details, so its tag or first words say which it replaces."""
+    if note.kind in _KEYS:
+        return _KEYS[note.kind]
+    first_words = _DETAILS.sub(" ", note.text[: clients.OPENING]).strip()[:TOPIC]
+    return key_of("note", note.name.lower() or first_words)
+
+
+def _keep(tracking: Tracking, note: Aside, at: int, unsure: bool = False) -> None:
+    # The client won't send a skill or its own summary again, so neither may lose a line.
+    is_whole = note.kind in ("skill", "summary")
+    record = Note(
+        key=_key(note),
+        steps=(at,),
+        text=note.text if is_whole else clip(note.text, LONGEST_NOTE, at),
+        topic=_TOPICS.get(note.kind, ""),
+        name=note.name if note.kind in ("skill", "prompt") else "",
+        system=note.system,
+        unsure=unsure,
+    )
+    tracking.draft.put(record)
+    tracking.pool.printed(record.key, note.text, at)
