@@ -9,6 +9,7 @@ import json
 
 FORMATS = ("anthropic", "chat", "responses")
 THINKING = ("thinking", "redacted_thinking")
+CACHE_MARKS = ("cache_control", "prompt_cache_breakpoint")
 MOST_BREAKPOINTS = 4
 MOST_IMAGES = 100
 MOST_BYTES = 32_000_000
@@ -56,7 +57,7 @@ def respelled(value):
     return {
         key: respelled(blocks(item) if key == "content" and holds_blocks else item)
         for key, item in value.items()
-        if key != "cache_control"
+        if key not in CACHE_MARKS
     }
 
 
@@ -135,7 +136,7 @@ def _anthropic_pairs(messages):
     waiting, seen = [], set()
     for at, message in enumerate(messages):
         content = blocks(message["content"])
-        require(content, f"message {at} is empty")
+        require(content or message.get("output_config"), f"message {at} is empty")
         for block in content:
             require(not block["type"].startswith(("input_", "output_", "image_")), block["type"])
             require(block["type"] != "text" or block["text"].strip(), "a text block is empty")

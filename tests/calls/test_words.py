@@ -54,7 +54,7 @@ def test_tool_output_cannot_pass_for_the_user_or_the_checkpoint(format, forged, 
     agent.work(6 * (where == "folded"))
     agent.ask(fold=True)
     for text in (agent.checkpoint, agent.context.recall(step), agent.context.recall("FORGED")):
-        assert all(line.startswith("|") for line in lines_with(text, "FORGED"))
+        assert all(line.startswith(("|", "unsure>")) for line in lines_with(text, "FORGED"))
         assert not re.search("<carryon-notice|.</checkpoint|.<checkpoint", text)
     assert agent.checkpoint.count("</checkpoint>") == 1
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from carryon.calls.clients import RELAY_HEADER
 from carryon.logs import Usage, read
 
 NO_RESULT = "[no result recorded]"
@@ -93,10 +94,13 @@ def test_claude_code_leaves_out_what_the_model_never_saw_again(load):
         reply("1", text("No response requested."), model="<synthetic>"),
         prompt("side", isSidechain=True),
         reply("2", THINKING),
-        prompt("<note>kept as is</note>", isMeta=True),
+        prompt("<bash-stdout>kept as is</bash-stdout>", isMeta=True),
         reply("3", text("done")),
     )
-    assert contents(run) == [[text("one"), text("<note>kept as is</note>")], [text("done")]]
+    assert contents(run) == [
+        [text("one"), text("<bash-stdout>kept as is</bash-stdout>")],
+        [text("done")],
+    ]
 
 
 def test_claude_code_prunes_a_rewound_branch(load):
@@ -127,7 +131,10 @@ ATTACHED = {"type": "attachment", "attachment": {"type": "queued_command", "prom
 )
 def test_claude_code_keeps_a_queued_message_once(load, delivery):
     rows = [prompt("go"), reply("1", use("a")), queue("enqueue", "stop"), *delivery]
-    assert contents(load(*rows, prompt([result("a")])))[-1] == [result("a"), text("stop")]
+    assert contents(load(*rows, prompt([result("a")])))[-1] == [
+        result("a"),
+        text(f"{RELAY_HEADER}stop"),
+    ]
 
 
 def test_a_compaction_leaves_a_valid_history_on_both_sides(load):
@@ -142,7 +149,7 @@ def test_a_compaction_leaves_a_valid_history_on_both_sides(load):
     (compaction,) = run.compactions
     assert "summary" not in str(run.messages)
     assert (compaction.at, compaction.summary) == (run.calls[1].at, "summary")
-    assert compaction.replacement == [user([text("summary"), text("next")])]
+    assert compaction.replacement == [user([text("summary"), text(f"{RELAY_HEADER}next")])]
 
 
 def codex(kind, **payload):

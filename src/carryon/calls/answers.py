@@ -132,6 +132,6 @@ def read_refusal(use: Use, kind: str, effects: Sequence[Effect]) -> Iterator[Eff
         # Older clients report Esc during a call in the words of a refusal with no reason.
         verb = "refused" if reason or kind in _SPEAKS_FOR_CLIENT else "refused or stopped"
         yield Answered(reason, f"{verb} your call `{spelled}`")
-    elif reason:
+    elif reason and call.result.error:
         via = f"came as a refusal, in a result of {one_line(call.name, CALL_NAME)}"
         yield Answered(reason, via, unsure=True)

@@ -1,7 +1,7 @@
-"""Inspect's messages as Chat Completions ones, and a view of those back again.
+"""Inspect's messages, spelled for CarryOn through the frameworks' bridge, and a view back again.
 
-Inspect's own converters lose providers' fields. Here each message carries its place in the
-history, so that one which a strategy keeps is sent as the very object that it was.
+A baseline may copy or edit a message, so each carries its place in the history. One that a
+strategy keeps is sent as the very object that it was, with its provider's fields.
 """
 
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from inspect_ai.model import (
     ChatMessage,
     ChatMessageAssistant,
+    ChatMessageSystem,
     ChatMessageTool,
     ChatMessageUser,
     Content,
@@ -16,55 +17,62 @@ from inspect_ai.model import (
     ContentReasoning,
     ContentText,
 )
-from pydantic import TypeAdapter
+from inspect_ai.tool import ToolCall
 
-from carryon.core.messages import Json
-from carryon.core.text import as_json
-
-_CONTENT: TypeAdapter[Content] = TypeAdapter(Content)
+from carryon.core.messages import Json, Text
+from carryon.integrations import bridge
 
 
 def _block(content: Content) -> Json:
     if isinstance(content, ContentText):
-        return {"type": "text", "text": content.text}
+        return bridge.text(content.text)
     if isinstance(content, ContentImage):
-        return {"type": "image_url", "image_url": {"url": content.image, "detail": content.detail}}
-    return content.model_dump(mode="json")
+        return bridge.attachment(True, "", content.image)
+    return bridge.other(content.model_dump(mode="json"))
 
 
-def _content(block: Json) -> Content:
-    if block["type"] == "image_url":
-        return ContentImage(image=block["image_url"]["url"], detail=block["image_url"]["detail"])
-    return _CONTENT.validate_python(block)
-
-
-def _chat(message: ChatMessage, place: int) -> Json:
-    chat: Json = {"role": message.role, "content": message.content, "place": place}
-    if not isinstance(message.content, str):
-        chat["content"] = [_block(c) for c in message.content if c.type != "reasoning"]
-        # A signature may cover the earlier messages, so a fold must not keep its step as it is.
+def _spell(message: ChatMessage) -> Json:
+    content = [_block(item) for item in message.content_list if item.type != "reasoning"]
+    if isinstance(message, ChatMessageAssistant):
+        calls = [(call.id, call.function, call.arguments) for call in message.tool_calls or ()]
         # Inspect holds Anthropic's signatures as redacted reasoning.
-        thoughts = [c for c in message.content if isinstance(c, ContentReasoning)]
-        signed = [thought for thought in thoughts if thought.signature or thought.redacted]
-        chat["thinking_blocks"] = [{"type": "thinking", "thinking": c.text} for c in signed]
+        thoughts = [item for item in message.content_list if isinstance(item, ContentReasoning)]
+        signed = [thought.text for thought in thoughts if thought.signature or thought.redacted]
+        return bridge.reply(content, calls, signed)
     if isinstance(message, ChatMessageTool):
-        chat["tool_call_id"] = message.tool_call_id
         if message.error:
-            chat["content"] = f"Error: {message.error.message}"
-    elif isinstance(message, ChatMessageAssistant) and message.tool_calls:
-        chat["tool_calls"] = [
-            {
-                "id": call.id,
-                "type": "function",
-                "function": {"name": call.function, "arguments": as_json(call.arguments)},
-            }
-            for call in message.tool_calls
-        ]
-    return chat
+            content = [bridge.text(f"Error: {message.error.message}")]
+        return bridge.result(str(message.tool_call_id), content, failed=False)
+    return {"role": message.role, "content": content}
+
+
+def _content(pieces: list[bridge.Piece]) -> list[Content]:
+    return [
+        ContentText(text=piece.text)
+        if isinstance(piece, Text)
+        else ContentImage(image=bridge.url_of(piece.mime, piece.data))
+        for piece in pieces
+    ]
+
+
+def _write(written: bridge.Written) -> ChatMessage:
+    match written.role:
+        case "agent" if written.call_id:
+            call = ToolCall(written.call_id, bridge.OUTPUT_TOOL, {})
+            return ChatMessageAssistant(content="", tool_calls=[call])
+        case "agent":
+            return ChatMessageAssistant(content=written.text)
+        case "tool":
+            return ChatMessageTool(
+                content=written.text, tool_call_id=written.call_id, function=bridge.OUTPUT_TOOL
+            )
+        case "system":
+            return ChatMessageSystem(content=written.text)
+    return ChatMessageUser(content=_content(written.pieces))
 
 
 def as_chat(messages: Sequence[ChatMessage]) -> list[Json]:
-    return [_chat(message, place) for place, message in enumerate(messages)]
+    return [_spell(message) | {"place": place} for place, message in enumerate(messages)]
 
 
 def from_chat(
@@ -73,16 +81,13 @@ def from_chat(
     """`history` is `originals` as chat, and `view` what a strategy made of it."""
 
     def restored(message: Json) -> ChatMessage:
-        place, content = message.get("place"), message["content"]
-        if place is not None and content == history[place]["content"]:
+        place = message.get("place")
+        if place is None:
+            return _write(bridge.written(message))
+        if message["content"] == history[place]["content"]:
             return originals[place]
-        content = content if isinstance(content, str) else list(map(_content, content))
-        if place is not None:
-            cleared = {"error": None} if message["role"] == "tool" else {}
-            return originals[place].model_copy(update={"content": content, **cleared})
-        is_reply = message["role"] == "assistant"
-        return (
-            ChatMessageAssistant(content=content) if is_reply else ChatMessageUser(content=content)
-        )
+        edited = {"content": _content(bridge.written(message).pieces)}
+        cleared = {"error": None} if message["role"] == "tool" else {}
+        return originals[place].model_copy(update=edited | cleared)
 
     return list(map(restored, view))

@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 
 from carryon import wire
 from carryon.context import Context, Served
-from carryon.core.messages import Json, Media, Text
+from carryon.core.messages import Json, Media, Role, Text, ToolCall, ToolResult
 from carryon.core.policy import USABLE
 from carryon.recall import Recalled
-from carryon.wire import refusals
+from carryon.wire import outputs, refusals
 
 RECALL = "recall"
+OUTPUT_TOOL = outputs.TOOL
 
 Piece = Text | Media
 
@@ -45,7 +46,7 @@ def serve[Native](
     write: Callable[[Json], Native],
     window: int | None = None,
 ) -> View[Native]:
-    """The view of a history. `write` makes the host's message for a checkpoint or a notice.
+    """The view of a history. `write` makes the host's message for each of CarryOn's own.
 
     `request` has the other fields. What it has under `messages` is read, and left out of the view.
     `window` is the model's, where the host knows it.
@@ -64,11 +65,12 @@ def serve[Native](
     known = set(map(id, flat))
     # One of the host's messages may be several items, and comes back in the place of the first.
     firsts = {id(items[0]): own for own, items in zip(history, spelled, strict=True) if items}
-    view = [
-        firsts[id(item)] if id(item) in known else write(item)
-        for item in served.view["messages"]
-        if id(item) in firsts or id(item) not in known
-    ]
+    view = []
+    for item in served.view["messages"]:
+        if id(item) in firsts:
+            view.append(firsts[id(item)])
+        elif id(item) not in known:
+            view.append(write(item))
     return View(view, served)
 
 
@@ -84,9 +86,26 @@ def learn(context: Context, served: Served, error: Exception) -> bool:
     return True
 
 
-def pieces(message: Json) -> list[Piece]:
-    """The text and attachments of a checkpoint or a notice."""
-    return [part for part in wire.read(message).parts if isinstance(part, Piece)]
+class Written(NamedTuple):
+    """One of the messages in which CarryOn sends a checkpoint or a notice."""
+
+    role: Role
+    pieces: list[Piece]  # its text and attachments, or those of the result that it is
+    call_id: str  # of the made-up call that it makes or answers, whose tool is `OUTPUT_TOOL`
+
+    @property
+    def text(self) -> str:
+        return "\n".join(piece.text for piece in self.pieces if isinstance(piece, Text))
+
+
+def written(message: Json) -> Written:
+    read = wire.read(message)
+    match read.parts:
+        case [ToolCall() as call]:
+            return Written("agent", [], call.id)
+        case [ToolResult() as result]:
+            return Written("tool", [Text(result.text)], result.id)
+    return Written(read.role, [part for part in read.parts if isinstance(part, Piece)], "")
 
 
 def pictures(recalled: Recalled) -> list[Media]:
@@ -107,9 +126,13 @@ def text(value: str) -> Json:
     return {"type": "text", "text": str(value)}  # hosts have their own subclasses of str
 
 
-def attachment(image: bool, mime: str, data: str) -> Json:
+def url_of(mime: str, data: str) -> str:
     """`data` is base64, or a URL or file id where `mime` is empty."""
-    url = f"data:{mime};base64,{data}" if mime else data
+    return f"data:{mime};base64,{data}" if mime else data
+
+
+def attachment(image: bool, mime: str, data: str) -> Json:
+    url = url_of(mime, data)
     if image:
         return {"type": "image_url", "image_url": {"url": url}}
     return {"type": "file", "file": {"file_data": url}}

@@ -85,10 +85,8 @@ class CarryOn(AgentMiddleware[Any, Any, Any]):
 
     def _report(self, served: Served, response: ModelResponse[Any]) -> None:
         for message in response.result:
-            if isinstance(message, AIMessage) and (usage := message.usage_metadata):
-                cached = usage.get("input_token_details", {}).get("cache_read") or 0
-                prompt, output = usage["input_tokens"], usage["output_tokens"]
-                self.context.report(served, prompt=prompt, cached=cached, output=output)
+            if isinstance(message, AIMessage):
+                self.context.report(served, message)
 
     def _recall(self, **arguments: Any) -> Any:
         recalled = self.context.answer_recall(arguments, caller=self._caller)
@@ -144,4 +142,15 @@ def _content(pieces: list[bridge.Piece]) -> Any:
 
 
 def _write(message: Json) -> AnyMessage:
-    return HumanMessage(_content(bridge.pieces(message)))
+    written = bridge.written(message)
+    match written.role:
+        case "agent" if written.call_id:
+            call = {"id": written.call_id, "name": bridge.OUTPUT_TOOL, "args": {}}
+            return AIMessage("", tool_calls=[call])
+        case "agent":
+            return AIMessage(written.text)
+        case "tool":
+            return ToolMessage(written.text, tool_call_id=written.call_id, name=bridge.OUTPUT_TOOL)
+        case "system":
+            return SystemMessage(written.text)
+    return HumanMessage(_content(written.pieces))

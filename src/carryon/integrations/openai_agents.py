@@ -33,7 +33,7 @@ def carry_on(
     async def answer(_: Any, arguments: str) -> Any:
         given = blocks.arguments_of(arguments)
         recalled = await asyncio.to_thread(own.answer_recall, given, caller=caller)
-        urls = [f"data:{item.mime};base64,{item.data}" for item in bridge.pictures(recalled)]
+        urls = [bridge.url_of(item.mime, item.data) for item in bridge.pictures(recalled)]
         images = [ToolOutputImage(image_url=url) for url in urls]
         return [ToolOutputText(text=recalled), *images] if images else str(recalled)
 

@@ -67,11 +67,7 @@ class CarryOn(AbstractCapability[Any]):
         request_context: ModelRequestContext,
         response: m.ModelResponse,
     ) -> m.ModelResponse:
-        usage = response.usage
-        await asyncio.to_thread(
-            self.context.report, self._served,
-            prompt=usage.input_tokens, cached=usage.cache_read_tokens, output=usage.output_tokens,
-        )  # fmt: skip
+        await asyncio.to_thread(self.context.report, self._served, response)
         return response
 
     def _serve(self, request: ModelRequestContext) -> bridge.View[m.ModelMessage]:
@@ -201,7 +197,7 @@ def _piece(piece: bridge.Piece) -> m.UserContent:
     if isinstance(piece, Text):
         return piece.text
     if piece.mime:
-        return m.BinaryContent.from_data_uri(f"data:{piece.mime};base64,{piece.data}")
+        return m.BinaryContent.from_data_uri(bridge.url_of(piece.mime, piece.data))
     return m.ImageUrl(piece.data) if piece.kind == "image" else m.DocumentUrl(piece.data)
 
 
@@ -211,4 +207,15 @@ def _content(pieces: list[bridge.Piece]) -> Any:
 
 
 def _write(message: Json) -> m.ModelMessage:
-    return m.ModelRequest([m.UserPromptPart(_content(bridge.pieces(message)))])
+    written = bridge.written(message)
+    match written.role:
+        case "agent" if written.call_id:
+            return m.ModelResponse([m.ToolCallPart(bridge.OUTPUT_TOOL, {}, written.call_id)])
+        case "agent":
+            return m.ModelResponse([m.TextPart(written.text)])
+        case "tool":
+            result = m.ToolReturnPart(bridge.OUTPUT_TOOL, written.text, written.call_id)
+            return m.ModelRequest([result])
+        case "system":
+            return m.ModelRequest([m.SystemPromptPart(written.text)])
+    return m.ModelRequest([m.UserPromptPart(_content(written.pieces))])

@@ -17,7 +17,7 @@ from carryon.logs.content import (
 from carryon.logs.history import History
 from carryon.logs.node import Node
 from carryon.logs.run import Message, Run
-from carryon.wire.blocks import blocks_of
+from carryon.wire.blocks import blocks_of, type_of
 
 _SPEAKERS = ("user", "assistant")
 _THINKING = ("thinking", "redacted_thinking")
@@ -174,7 +174,10 @@ def _as_typed(blocks: list[Message], history: History) -> list[Message]:
         block.get("text", "") for message in turn.said for block in blocks_of(message["content"])
     ]
     marks = map(clients.by_opening, said)
-    if not turn.results or any(mark and mark.kind == "interruption" for mark in marks):
+    calls = [block for reply in turn.reply for block in blocks_of(reply["content"])]
+    if "tool_use" not in map(type_of, calls) or any(
+        mark and mark.kind == "interruption" for mark in marks
+    ):
         return blocks
     return [
         text_block(clients.RELAY_HEADER + block["text"]) if _is_bare(block) else block

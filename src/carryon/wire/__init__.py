@@ -9,6 +9,7 @@ from typing import Any
 
 from carryon.core import tokens
 from carryon.core.messages import Json, Message, Role, digest_of, tokens_of
+from carryon.core.steps import Step
 from carryon.wire import anthropic, blocks, chat, plain
 from carryon.wire.format import Format, Wire
 from carryon.wire.table import FORMATS, WIRES
@@ -19,6 +20,7 @@ __all__ = [
     "WIRES",
     "Format",
     "Wire",
+    "carries_output",
     "choose",
     "detect",
     "read",
@@ -77,6 +79,14 @@ def choose(
         if format.suits(request, messages):
             return format
     return plain if plain.suits(messages) else anthropic
+
+
+def carries_output(wire: str, steps: Iterable[Step]) -> bool:
+    """Whether quoted output will be a tool's result. If not, it stays in the user's turn.
+
+    Only a history that has calls shows that its model, server and client all accept them.
+    """
+    return wire in FORMATS and any(call.id for step in steps for call in step.calls)
 
 
 def detect(messages: Sequence[Json], request: Mapping[str, Any] | None = None) -> Format:

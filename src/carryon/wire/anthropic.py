@@ -150,7 +150,7 @@ def residue(steps: Sequence[Sequence[Json]]) -> list[Json]:
                 kept[-1]["content"].append(unmarked(block))
     if kept and kept[-1]["role"] == "user":
         # A call without its thinking is only valid once its tool round has ended.
-        kept.append({"role": "assistant", "content": [{"type": "text", "text": "Tools loaded."}]})
+        kept.append(reply("Tools loaded."))
     if changes:
         kept.append({"role": "system", "content": changes})
     return kept
@@ -158,6 +158,8 @@ def residue(steps: Sequence[Sequence[Json]]) -> list[Json]:
 
 def _joined(first: Json, second: Json) -> Json:
     content = blocks_of(first.get("content")) + blocks_of(second.get("content"))
+    if first.get("role") == "system":  # of their settings, the later hold
+        return {**first, **second, "content": content}
     return {**second, **first, "content": content}
 
 
@@ -187,6 +189,20 @@ def resume(view: list[Json], tail: Sequence[Json]) -> None:
     for message in opening:
         _add(view, message)
     view += tail[len(opening) :]
+
+
+def system_message(text: str) -> Json:
+    return {"role": "system", "content": blocks_of(text)}
+
+
+def reply(text: str) -> Json:
+    return {"role": "assistant", "content": blocks_of(text)}
+
+
+def exchange(call_id: str, tool: str, result: str, like: Json) -> list[Json]:
+    call = {"type": "tool_use", "id": call_id, "name": tool, "input": {}}
+    answer = {"type": "tool_result", "tool_use_id": call_id, "content": result}
+    return [{"role": "assistant", "content": [call]}, {"role": "user", "content": [answer]}]
 
 
 def _sendable(message: Json) -> list[Json]:

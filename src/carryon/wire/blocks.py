@@ -8,7 +8,7 @@ from carryon.core.text import as_json, json_or_text
 
 type BlockReader = Callable[[Json], Iterable[Part]]
 _SPELLING = {"id", "status", "cache_control", "created_by"}  # left out of an unknown block's hash
-_CACHE_KEYS = ("cache_control",)
+_CACHE_KEYS = ("cache_control", "prompt_cache_breakpoint")  # Anthropic's, and OpenAI's
 
 
 class Thought(NamedTuple):
@@ -44,12 +44,16 @@ def unmarked(block: Json) -> Json:
 
 
 def marked(block: Json, mark: Json | None) -> Json:
-    return {**block, "cache_control": mark} if mark else block
+    """Gateways take Anthropic's marks in OpenAI's formats, so a mark's own shape says whose it is."""
+    if not mark:
+        return block
+    is_openais = isinstance(mark, dict) and "mode" in mark
+    return {**block, "prompt_cache_breakpoint" if is_openais else "cache_control": mark}
 
 
 def cache_marks(message: Json) -> list[Json]:
     """Those on a message, on its blocks, and on the blocks within its results."""
-    content = objects_in(message.get("content"))
+    content = objects_in(message.get("content") or message.get("output"))
     inner = [block for outer in content for block in objects_in(outer.get("content"))]
     holders = (*inner, *content, message)
     return [holder[key] for holder in holders for key in _CACHE_KEYS if holder.get(key)]

@@ -142,6 +142,22 @@ def resume(view: list[Json], tail: Sequence[Json]) -> None:
     view += tail
 
 
+def system_message(text: str) -> Json:
+    return {"role": "system", "content": text}
+
+
+def reply(text: str) -> Json:
+    return {"role": "assistant", "content": text}
+
+
+def exchange(call_id: str, tool: str, result: str, like: Json) -> list[Json]:
+    call = {"id": call_id, "type": "function", "function": {"name": tool, "arguments": "{}"}}
+    made: Json = {"role": "assistant", "content": None, "tool_calls": [call]}
+    if like.get("reasoning_content"):  # some servers that give it refuse a call without it
+        made["reasoning_content"] = "I need the quoted output."
+    return [made, {"role": "tool", "tool_call_id": call_id, "content": result}]
+
+
 def stand_ins(reply: Json, text: str) -> dict[str, Json | None]:
     ids = [call["id"] for call in reply.get("tool_calls") or []]
     return {id: {"role": "tool", "tool_call_id": id, "content": text} for id in ids}

@@ -26,6 +26,9 @@ class Wire(Protocol):
     def resume(self, view: list[Json], tail: Sequence[Json]) -> None:
         """Add messages after CarryOn's own text."""
 
+    def system_message(self, text: str) -> Json:
+        """A message in the system's role, for within a history. `text` may be empty."""
+
 
 class Format(Wire, Protocol):
     """All that CarryOn knows of one provider's API."""
@@ -56,6 +59,12 @@ class Format(Wire, Protocol):
 
     def lasts(self, message: Json) -> bool:
         """Whether a message holds provider state, which `residue` keeps."""
+
+    def reply(self, text: str) -> Json:
+        """A made-up reply."""
+
+    def exchange(self, call_id: str, tool: str, result: str, like: Json) -> list[Json]:
+        """A made-up call with no arguments, and its result. `like` is a reply of the model's."""
 
     # Pairing calls with results, to make a valid history of a log
     SPLITS_REPLIES: bool  # replies with nothing between them are parts of one

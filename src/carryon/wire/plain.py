@@ -12,7 +12,7 @@ from carryon.wire.blocks import blocks_of
 
 NAME = "plain"
 PREFILLS = True
-residue = chat.residue
+residue, system_message = chat.residue, chat.system_message
 
 
 def suits(messages: Sequence[Json]) -> bool:

@@ -8,7 +8,7 @@ import msgspec
 from carryon.core.text import as_json
 from carryon.core.tokens import estimate
 from carryon.errors import HistoryError
-from carryon.wire.blocks import objects_in
+from carryon.wire.blocks import cache_marks, objects_in
 from carryon.wire.history import plain
 from carryon.wire.table import FORMATS
 
@@ -54,6 +54,8 @@ class Fixed:
 
     def __init__(self) -> None:
         self.values: dict[str, Any] = {}
+        self.cache_marks: int | None = None  # outside the messages; unknown for a bare list
+        self._marks: dict[str, int] = {}
         self._twins: dict[str, Any] = {}
         self._tokens: dict[str, int] = {}
 
@@ -69,6 +71,12 @@ class Fixed:
             self.values[name] = copy
             self._twins[name] = value.copy() if isinstance(value, msgspec.Raw) else copy
             self._tokens[name] = estimate(as_json(copy)) if copy else 0
+            self._marks[name] = len(cache_marks({"content": copy}))
+        if request.fields:
+            automatic = bool(request.fields.get("cache_control"))  # the provider places that one
+            self.cache_marks = sum(self._marks.values()) + automatic
+        else:
+            self.cache_marks = None
 
     @property
     def tokens(self) -> int:

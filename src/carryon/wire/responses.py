@@ -153,7 +153,25 @@ def insert(
     view: list[Json], text: str, media: Sequence[Media] = (), cache: Json | None = None
 ) -> None:
     content = [{"type": "input_text", "text": text}, *(item.block for item in media)]
+    content[-1] = blocks.marked(content[-1], cache)
     view.append({"type": "message", "role": "user", "content": content})
+
+
+def system_message(text: str) -> Json:
+    content = [{"type": "input_text", "text": text}]
+    return {"type": "message", "role": "developer", "content": content}
+
+
+def reply(text: str) -> Json:
+    content = [{"type": "output_text", "text": text, "annotations": []}]
+    return {"type": "message", "role": "assistant", "content": content}
+
+
+def exchange(call_id: str, tool: str, result: str, like: Json) -> list[Json]:
+    return [
+        {"type": "function_call", "call_id": call_id, "name": tool, "arguments": "{}"},
+        {"type": "function_call_output", "call_id": call_id, "output": result},
+    ]
 
 
 def stand_ins(reply: Json, text: str) -> dict[str, Json | None]:
@@ -170,8 +188,8 @@ def results_in(item: Json) -> tuple[dict[str, Json], Json | None]:
 
 
 def whole_reply(parts: Sequence[Json]) -> list[Json]:
-    reply = list(parts)
+    items = list(parts)
     # Reasoning is valid only with the item after it, which an interrupted reply lacks.
-    while reply and blocks.type_of(reply[-1]) == "reasoning":
-        reply.pop()
-    return reply
+    while items and blocks.type_of(items[-1]) == "reasoning":
+        items.pop()
+    return items

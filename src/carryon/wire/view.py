@@ -1,31 +1,31 @@
 """Put a view together: head, checkpoint, live tail, and the notices within it."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
+from carryon.core.entries import Fold
 from carryon.core.lineage import Lineage
 from carryon.core.messages import Json
-from carryon.wire import WIRES
+from carryon.core.records.words import Note
+from carryon.wire import WIRES, Wire, blocks, outputs
 from carryon.wire.history import History, plain
 
+MOST_CACHE_MARKS = 4  # Anthropic refuses more, and OpenAI ignores them
 
-def assemble(given: Sequence[Any], history: History, lineage: Lineage) -> list[Any]:
-    """A new list. Messages that pass unchanged are the caller's own objects."""
+
+def assemble(
+    given: Sequence[Any], history: History, lineage: Lineage, other_marks: int | None = None
+) -> list[Any]:
+    """A new list. Messages that pass unchanged are the caller's own objects.
+
+    `other_marks` counts the request's cache marks outside its messages, where that is known.
+    """
     fold, steps, sources = lineage.fold, history.steps, history.sources
     if not fold and not lineage.notices:
         return list(given)
-    head_end = history.head_end
-    view: list[Json] = []
-    at = start = 0
-    if fold:
-        wire = WIRES[fold.wire]
-        at = start = steps[fold.start - 2].end
-        lasting = [step for step in history.lasting if history.head < step.number < fold.start]
-        view = sources[:head_end] + wire.residue([history.sources_of(step) for step in lasting])
-        quoted = steps[fold.quoted - 1 : fold.start - 1] if fold.images else []
-        moved = [index for index in history.markers if head_end <= index < start]
-        cache = history.markers[max(moved)] if moved else None
-        wire.insert(view, fold.checkpoint, [item for step in quoted for item in step.media], cache)
+    view = _opening(history, fold, lineage) if fold else []
+    start = at = steps[fold.start - 2].end if fold else 0  # steps are numbered from 1
 
     def take(end: int) -> None:
         nonlocal at
@@ -37,8 +37,55 @@ def assemble(given: Sequence[Any], history: History, lineage: Lineage) -> list[A
 
     for number, notice in lineage.notices:
         take(steps[number - 1].end)
-        WIRES[notice.wire].insert(view, notice.text)
+        outputs.write(view, notice.wire, notice.text, history, number)
     take(len(sources))
-    shown = (*range(head_end), *range(start, len(sources)))
+    if fold and other_marks is not None and outputs.is_carried(fold, steps):
+        _keep_head_cached(view, history, MOST_CACHE_MARKS - other_marks)
+    shown = (*range(history.head_end), *range(start, len(sources)))
     own = {id(sources[index]): given[index] for index in shown}
     return [own[id(message)] if id(message) in own else plain(message) for message in view]
+
+
+def _opening(history: History, fold: Fold, lineage: Lineage) -> list[Json]:
+    """The head, and what stands for the folded steps."""
+    wire, steps, head_end = WIRES[fold.wire], history.steps, history.head_end
+    lasting = [step for step in history.lasting if history.head < step.number < fold.start]
+    residue = wire.residue([history.sources_of(step) for step in lasting])
+    view = history.sources[:head_end]
+    if outputs.is_carried(fold, steps):
+        outputs.end_turn(view, fold.wire, residue)
+    view += residue
+
+    quoted = steps[fold.quoted - 1 : fold.start - 1] if fold.images else []
+    media = [item for step in quoted for item in step.media]
+    tail_start = steps[fold.start - 2].end
+    folded_marks = [index for index in history.markers if head_end <= index < tail_start]
+    mark = history.markers[max(folded_marks)] if folded_marks else None
+    outputs.write(view, fold.wire, fold.checkpoint, history, fold.through, media, mark)
+    _restate(view, wire, lineage, range(history.head + 1, fold.start))
+    return view
+
+
+def _restate(view: list[Json], wire: Wire, lineage: Lineage, folded: range) -> None:
+    """Say again what folded system messages last set, or the head's older state would hold."""
+    notes = [note for note in lineage.records.warm(Note) if note.system and note.step in folded]
+    modes = [note.text for note in notes if note.topic == "mode"]
+    settings = [json.loads(note.text) for note in notes if note.topic == "settings"]
+    if modes or settings:
+        message = wire.system_message("\n\n".join(modes))
+        wire.resume(view, [message | settings[-1] if settings else message])
+
+
+def _keep_head_cached(view: list[Json], history: History, allowed: int) -> None:
+    """A provider caches only up to a mark, and the client's have long moved on from the head."""
+    last = history.head_end - 1
+    if last < 0 or not history.markers or last in history.markers:
+        return
+    marks = [mark for message in view for mark in blocks.cache_marks(message)]
+    content = blocks.blocks_of(view[last].get("content"))
+    is_markable = content and blocks.type_of(content[-1]) in ("text", "input_text")
+    if is_markable and 0 < len(marks) < allowed:
+        # A mark may not outlive one before it, so this one is like the next.
+        later = (mark for message in view[last:] for mark in blocks.cache_marks(message))
+        content[-1] = blocks.marked(content[-1], next(later, None))
+        view[last] = {**view[last], "content": content}
