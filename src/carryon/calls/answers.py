@@ -7,6 +7,7 @@ from carryon.calls import voices
 from carryon.calls.arguments import Use
 from carryon.calls.effects import Answered, Effect, Moved, Planned, Ran, Used
 from carryon.core.messages import ToolResult
+from carryon.core.steps import Call
 from carryon.core.text import json_or_text, one_line, strings_in
 
 CALL_NAME, PLAN_TITLE = 160, 120  # characters
@@ -102,22 +103,35 @@ def _chosen(result: str) -> str:
     return "\n".join(f"{id}: {text}" for id, text in chosen.items() if text)
 
 
+def _asked_back(call: Call) -> str:
+    """What a question tool returned, unless it says that there was no answer."""
+    result = without_reminders(call.result.text if call.result else "").strip()
+    return "" if result.startswith(_NO_ANSWER) else result
+
+
+def _answer(call: Call) -> str:
+    result = _asked_back(call)
+    if opening := _ANSWER_OPENING.match(result):
+        words = result[opening.end() :]
+        return words.rpartition(_ANSWER_ENDING)[0] or words
+    if call.name == "request_user_input":
+        return _chosen(result)
+    return "" if call.name in _WRAPS_ANSWERS else result
+
+
 def read_ask(use: Use) -> Iterator[Effect]:
     name, asked = use.call.name, _questions(use)
-    result = without_reminders(use.call.result.text if use.call.result else "").strip()
-    opening = _ANSWER_OPENING.match(result)
-    if opening:
-        words = result[opening.end() :]
-        words = words.rpartition(_ANSWER_ENDING)[0] or words
-    elif name == "request_user_input":
-        words = _chosen(result)
+    if answer := _answer(use.call):
+        yield Answered(answer, f"answered through {name}", asked)
     else:
-        words = "" if result.startswith(_NO_ANSWER) else result
-    if words:
-        unsure = name in _WRAPS_ANSWERS and not opening
-        yield Answered(words, f"{'came' if unsure else 'answered'} through {name}", asked, unsure)
-    else:
-        yield Used("tool", f"{name}, not answered: {one_line(asked, CALL_NAME)}", result, "ran")
+        yield Used("tool", f"{name} {one_line(asked, CALL_NAME)}", use.ending.output, "ran")
+
+
+def doubtful_words(call: Call) -> str:
+    """What may be the user's answer or refusal, though the tool could have written it too."""
+    if call.result and call.result.error:
+        return refusal_in(call.result) or ""
+    return _asked_back(call) if call.name in _WRAPS_ANSWERS and not _answer(call) else ""
 
 
 def read_refusal(use: Use, kind: str, effects: Sequence[Effect]) -> Iterator[Effect]:
@@ -132,6 +146,3 @@ def read_refusal(use: Use, kind: str, effects: Sequence[Effect]) -> Iterator[Eff
         # Older clients report Esc during a call in the words of a refusal with no reason.
         verb = "refused" if reason or kind in _SPEAKS_FOR_CLIENT else "refused or stopped"
         yield Answered(reason, f"{verb} your call `{spelled}`")
-    elif reason and call.result.error:
-        via = f"came as a refusal, in a result of {one_line(call.name, CALL_NAME)}"
-        yield Answered(reason, via, unsure=True)

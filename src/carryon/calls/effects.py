@@ -81,7 +81,6 @@ class Answered(Struct, frozen=True):
     text: str
     via: str
     prompt: str = ""
-    unsure: bool = False  # the tool or the client could have written them too
 
 
 type Effect = Saw | Changed | Ran | Polled | Used | Moved | Listed | Planned | Answered

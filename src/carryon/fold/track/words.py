@@ -3,8 +3,8 @@
 import re
 from itertools import count
 
-from carryon.calls import clients, listings, voices
-from carryon.calls.effects import Answered, Polled, Used
+from carryon.calls import answers, clients, listings, voices
+from carryon.calls.effects import Polled, Used
 from carryon.core.paths import normal
 from carryon.core.records import Outcome
 from carryon.core.records.words import PLAN_MODE, SETTINGS, SUMMARY, Note, NoteTopic, Words
@@ -46,14 +46,14 @@ def replied(tracking: Tracking, step: Step) -> None:
         tracking.question = step.number, step.prose.strip()
     # A model may put its last words before a last call, and then close with an empty reply.
     if step.closes and tracking.question[1]:
-        for key in _open(tracking):
-            tracking.draft.amend(key, answered=True, answered_at=step.number)
+        for words in _open(tracking):
+            tracking.draft.amend(words.key, answered=True, answered_at=step.number)
         tracking.unanswered = []
 
 
-def _open(tracking: Tracking) -> list[str]:
+def _open(tracking: Tracking) -> list[Words]:
     said = (tracking.draft.get(key, Words) for key in tracking.unanswered)
-    return [words.key for words in said if words and words.is_open]
+    return [words for words in said if words and words.is_open]
 
 
 def _interrupted(tracking: Tracking, at: int) -> None:
@@ -72,16 +72,18 @@ def relayed(tracking: Tracking, call: Call, at: int) -> None:
     change = clients.PLAN_CHANGES.get(call.name)
     if change and result.startswith(change):
         _keep(tracking, Aside(result.partition("\n")[0], "plan"), at)
+    _doubt(tracking, at, answers.doubtful_words(call), call)
     for note in map(voices.aside, reminders):
         if note.kind == "relay":
-            via = f"came at the end of a result of {one_line(call.name, SUBJECT)}"
-            add(tracking, at, voices.relayed_words(note.text), via, unsure=True)
+            _doubt(tracking, at, voices.relayed_words(note.text), call)
         elif note.kind in ("plan", "mode"):
             _keep(tracking, note, at, unsure=not change)
 
 
-def answered(tracking: Tracking, answer: Answered, at: int) -> None:
-    add(tracking, at, answer.text, answer.via, answer.prompt, answer.unsure)
+def _doubt(tracking: Tracking, at: int, text: str, call: Call) -> None:
+    """Keep words from a result, unless they are open already: each read of a page repeats them."""
+    if text and all(words.text != text for words in _open(tracking)):
+        add(tracking, at, text, f"in a result of {one_line(call.name, SUBJECT)}", unsure=True)
 
 
 def spoken(tracking: Tracking, step: Step) -> None:
