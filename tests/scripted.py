@@ -65,7 +65,18 @@ def strings(value):
 
 
 def text_of(view):
-    return "\n".join(strings(rules.as_json(rules.messages_of(view))))
+    """Every string in a view. A checkpoint or notice that was sent in three parts is one again."""
+    texts = []
+    remaining = strings(rules.as_json(rules.messages_of(view)))
+    for text in remaining:
+        if not text.startswith("<carryon-output>\n"):
+            texts.append(text)
+            continue
+        while not texts[-1].startswith(("<checkpoint", "<carryon-notice>")):
+            texts.pop()
+        ends = (end for end in remaining if end.endswith(("</checkpoint>", "</carryon-notice>")))
+        texts += [text, next(ends)]
+    return "\n".join(texts)
 
 
 def checkpoint_in(view):
