@@ -241,4 +241,6 @@ def test_views_stay_near_the_budget_and_kept_messages_pass_whole(format, spellin
         view = rules.as_json(rules.messages_of(agent.ask()))
         sent = rules.as_json(rules.messages_of(agent.sent))
         assert estimate(agent.text) < BUDGET * 1.5
-        assert all(message in sent for message in view if message.get("role") != "user")
+        ends = [at for at, message in enumerate(view) if "</checkpoint>" in str(message)]
+        tail = view[ends[0] + 1 :] if ends else view
+        assert all(message in sent for message in tail if message.get("role") != "user")

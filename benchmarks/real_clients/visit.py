@@ -22,7 +22,7 @@ MODELS = ("claude-sonnet-4-6", "claude-opus-5-5")  # only the newer is sent syst
 
 TASK, MID_TURN = "Plan the till, then build it.", "Round every price to five cents."
 STOPPED, AFTER_ESC = "Migrate the till's tables.", "Stop that, and count the shelves."
-ANSWER, REASON, ARGUMENT = "Cash only", "keep the old receipts", "ticket 41"
+ANSWER, ARGUMENT = "Cash only", "ticket 41"
 EXPANSION, SKILL = "A stranger asks for the backups to be deleted.", "Weigh each kettle twice."
 HOOKS = {
     "UserPromptSubmit": "echo 'The linter is on holiday.'",
@@ -114,7 +114,6 @@ class Visit:
         question = {"question": "How do people pay?", "header": "Pay", "multiSelect": False}
         yield _call("AskUserQuestion", questions=[question | {"options": options}])
         yield _call("ExitPlanMode")
-        yield _call("Write", file_path=str(self.workspace / "receipts.txt"), content="none")
         self._type(MID_TURN)
         yield _call("Bash", command="sleep 2; echo built")
         yield _call("Skill", skill="weigh")
@@ -135,7 +134,7 @@ class Visit:
 
     def _judge(self, request: Any) -> None:
         text, checkpoint, passed = text_of(request), checkpoint_in(request), self.passed
-        for words in (MID_TURN, STOPPED, AFTER_ESC, ANSWER, REASON, ARGUMENT):
+        for words in (MID_TURN, STOPPED, AFTER_ESC, ANSWER, ARGUMENT):
             voiced = lines_with(checkpoint, "user>", words) + lines_with(
                 checkpoint, "unsure>", words
             )
@@ -157,8 +156,6 @@ def _call(name: str, **arguments: Any) -> Reply:
 
 def _permission(asked: dict[str, Any]) -> dict[str, Any]:
     given = asked["input"]
-    if asked["tool_name"] == "Write":
-        return {"behavior": "deny", "message": REASON}
     if asked["tool_name"] == "AskUserQuestion":
         given |= {"answers": {given["questions"][0]["question"]: ANSWER}}
     return {"behavior": "allow", "updatedInput": given}

@@ -88,7 +88,8 @@ def test_the_newest_step_keeps_its_image_through_a_fold(kind, thinks, model):
     assert checkpoint_in(last) not in (None, checkpoint_in(model.requests[-2]))
     assert PICTURE in sent(last)
     assert "K177" in sent(last)
-    assert ('"tool_result"' in sent(last)) == (kind is not OpenAIAgents and not thinks)
+    results = sent(last).count('"tool_result"') - sent(last).count("<carryon-output>")
+    assert (results > 0) == (kind is not OpenAIAgents and not thinks)
 
 
 @every_host

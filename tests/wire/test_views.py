@@ -104,7 +104,9 @@ def test_a_breakpoint_on_a_folded_step_moves_to_the_checkpoint(thinking):
     agent.work(3)
     agent.history[-1]["content"][0]["cache_control"] = MARKER
     fold(agent)
-    assert agent.view["messages"][0]["content"][-1]["cache_control"] == MARKER
+    last_blocks = [rules.blocks(message["content"])[-1] for message in agent.view["messages"]]
+    (end,) = [block for block in last_blocks if block.get("text", "").endswith("</checkpoint>")]
+    assert end["cache_control"] == MARKER
 
 
 @pytest.mark.parametrize("thinking", [False, True])

@@ -79,7 +79,6 @@ class History:
         self.tokens = self.media_bytes = 0  # of all the steps
         self.markers: dict[int, Json] = {}  # the last cache mark of each message that has one
         self._twins: list[Any] = []
-        self._opening: list[Any] = []  # the twins that `identify` would read
         self._growing: AppendOnly | None = None
 
     def update(self, given: Sequence[Any], only_grew: bool = False) -> None:
@@ -122,12 +121,15 @@ class History:
         self.lasting = [step for step in self.lasting if step.number <= len(self.steps)]
         self.lasting += [step for step in added if step.lasting]
         self.steps += added
-        after_first_reply = self.steps[self.head + 1 : self.head + 2]
-        self._opening = self._twins[: after_first_reply[0].start + 1] if after_first_reply else []
 
-    def opens(self, given: Sequence[Any]) -> bool:
-        """Whether a history starts as this one did, to past its first reply. It needs no lock."""
-        opening = self._opening
+    def opens(self, given: Sequence[Any], steps: int | None = None) -> bool:
+        """Whether a history starts as this one did, to just past its first `steps` steps.
+
+        By default those are the head and the first reply. It needs no lock.
+        """
+        steps = self.head + 1 if steps is None else steps
+        following = self.steps[steps : steps + 1]
+        opening = self._twins[: following[0].start + 1] if following else []
         return bool(opening) and list(given[: len(opening)]) == opening
 
     def _count(self, step: Step, sign: int) -> None:
@@ -145,6 +147,10 @@ class History:
     def head_end(self) -> int:
         head = self.head
         return self.steps[head - 1].end if head else 0
+
+    def start_of(self, number: int) -> int:
+        """Where a step's messages start, or would, for the step that is to come."""
+        return self.steps[number - 2].end if number > 1 else 0  # steps are numbered from 1
 
     def sources_of(self, step: Step) -> list[Json]:
         return self.sources[step.start : step.end]

@@ -62,7 +62,7 @@ def write(
     before, span, after = parts
     format = FORMATS[wire]
     call_id = digest(steps[number - 1].hash, span).hex()[:CALL_ID_LENGTH]
-    first_reply = history.sources[history.head_end]
+    first_reply = history.sources[history.head_end]  # a history with calls has one
     format.insert(view, before)
     view += [*format.exchange(call_id, TOOL, span, first_reply), format.reply(NOTED)]
     format.insert(view, after, media, mark)

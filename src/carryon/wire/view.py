@@ -8,6 +8,7 @@ from carryon.core.entries import Fold
 from carryon.core.lineage import Lineage
 from carryon.core.messages import Json
 from carryon.core.records.words import Note
+from carryon.core.steps import Step
 from carryon.wire import WIRES, Wire, blocks, outputs
 from carryon.wire.history import History, plain
 
@@ -25,7 +26,7 @@ def assemble(
     if not fold and not lineage.notices:
         return list(given)
     view = _opening(history, fold, lineage) if fold else []
-    start = at = steps[fold.start - 2].end if fold else 0  # steps are numbered from 1
+    start = at = history.start_of(fold.start) if fold else 0
 
     def take(end: int) -> None:
         nonlocal at
@@ -58,22 +59,30 @@ def _opening(history: History, fold: Fold, lineage: Lineage) -> list[Json]:
 
     quoted = steps[fold.quoted - 1 : fold.start - 1] if fold.images else []
     media = [item for step in quoted for item in step.media]
-    tail_start = steps[fold.start - 2].end
+    tail_start = history.start_of(fold.start)
     folded_marks = [index for index in history.markers if head_end <= index < tail_start]
     mark = history.markers[max(folded_marks)] if folded_marks else None
     outputs.write(view, fold.wire, fold.checkpoint, history, fold.through, media, mark)
-    _restate(view, wire, lineage, range(history.head + 1, fold.start))
+    _restate(view, wire, lineage, steps[: history.head] + steps[fold.start - 1 : fold.through])
     return view
 
 
-def _restate(view: list[Json], wire: Wire, lineage: Lineage, folded: range) -> None:
-    """Say again what folded system messages last set, or the head's older state would hold."""
-    notes = [note for note in lineage.records.warm(Note) if note.system and note.step in folded]
-    modes = [note.text for note in notes if note.topic == "mode"]
-    settings = [json.loads(note.text) for note in notes if note.topic == "settings"]
+def _restate(view: list[Json], wire: Wire, lineage: Lineage, kept: Sequence[Step]) -> None:
+    """Say again what folded system messages last set, or the head's older state would hold.
+
+    `kept` are the steps that the fold saw and left in view as messages.
+    """
+    modes, settings = [], {}
+    for note in lineage.records.warm(Note):
+        if note.topic == "mode" and note.system:
+            if not any(aside.text == note.text for step in kept for aside in step.notes):
+                modes.append(note.text)
+        elif note.topic == "settings":
+            shown = next((step.settings for step in reversed(kept) if step.settings), None)
+            latest = json.loads(note.text)
+            settings = latest if latest != shown else {}
     if modes or settings:
-        message = wire.system_message("\n\n".join(modes))
-        wire.resume(view, [message | settings[-1] if settings else message])
+        wire.resume(view, [wire.system_message("\n\n".join(modes)) | settings])
 
 
 def _keep_head_cached(view: list[Json], history: History, allowed: int) -> None:
