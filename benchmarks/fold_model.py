@@ -20,6 +20,7 @@ from workload import turns
 from carryon import Context, logs, models, wire
 from carryon.core.text import as_json
 from carryon.core.tokens import estimate
+from carryon.core.usage import Usage
 from carryon.measure.meter import Meter
 
 
@@ -42,7 +43,7 @@ def scripted(delay: float) -> FunctionModel:
 
 def cost_of(meter: Meter) -> float:
     sent, cached = sum(meter.sent), sum(meter.cached)
-    return models.ASSUMED.cost(sent, cached, written=sent - cached)
+    return models.ASSUMED.price(Usage(sent, cached, written=sent - cached))
 
 
 def tokens(paths: list[Path]) -> None:
@@ -55,11 +56,11 @@ def tokens(paths: list[Path]) -> None:
             for call in run.calls:
                 whole.add(run.messages[: call.at])
                 ours.add(context.view(run.messages[: call.at]))
-                context.wait()
-            used = context.fold_usage
+                context.scanner.wait()
+            used = context.scanner.usage
         held, sent = held + sum(message.tokens for message in known.values()), sent + used.prompt
         full, agent = full + cost_of(whole), agent + cost_of(ours)
-        folding += models.ASSUMED.cost(used.prompt, output=used.output)
+        folding += models.ASSUMED.price(used)
     print(
         f"The runs hold {held:,} tokens, and the fold model was sent {sent:,} ({sent / held:.2f})."
     )

@@ -10,7 +10,7 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
-from carryon import logs, models, wire
+from carryon import logs
 from carryon.cli.printing import say_table
 from carryon.errors import CarryOnError
 from carryon.logs import content
@@ -21,10 +21,8 @@ from carryon.measure.meter import texts_in
 from carryon.measure.replay import USUAL, Comparison, Totals, combined
 from carryon.measure.report.tables import label
 from carryon.measure.trace import history_of
-from carryon.settings import Settings
 
 BUDGETS = (24_000, 36_000, 50_000, 70_000, 96_000)
-FIXED_PROMPT = 15_000  # tokens of system prompt and tools, about Claude Code's
 CLIFF = "cliffcompaction"
 Point = tuple[str, int]  # a strategy and its budget
 
@@ -99,25 +97,6 @@ def plot(path: Path, totals: dict[Point, Totals], full: float, title: str) -> No
     figure.savefig(path)
 
 
-def bill(totals: Totals, read_share: float, fixed: int, output: int) -> float:
-    """The same calls under other terms: a price for cache reads, more cached tokens, and output."""
-    prices = models.ASSUMED
-    cached = (totals.tokens * prices.fresh - totals.cost * 1e6) / (prices.fresh - prices.cached)
-    other = prices._replace(cached=prices.uncached * read_share)
-    fresh = round(totals.tokens - cached)
-    return other.cost(totals.tokens + fixed, round(cached) + fixed, fresh, output)
-
-
-def say_other_terms(ours: Totals, full: Totals, calls: int, paths: list[Path]) -> None:
-    replies = (wire.read(message) for path in paths for message in logs.read(path).messages)
-    output = sum(message.tokens for message in replies if message.role == "agent")
-    for read_share in (0.1, 0.025):
-        for fixed, out in ((0, 0), (FIXED_PROMPT * calls, output)):
-            share = bill(ours, read_share, fixed, out) / bill(full, read_share, fixed, out)
-            counted = "with output and a fixed prompt" if fixed else "input alone"
-            print(f"CarryOn at the default budget, reads at {read_share}, {counted}: {share:.2f}")
-
-
 def main() -> None:
     names = [*reversed(USUAL), *([CLIFF] if find_spec(CLIFF) else [])]
     parser = argparse.ArgumentParser(description=__doc__)
@@ -147,9 +126,6 @@ def main() -> None:
             for (name, budget), t in totals.items()
         ),
     )  # fmt: skip
-    if ours := totals.get(("carryon", Settings().budget)):
-        whole = combined([each["full"] for _, each in runs])
-        say_other_terms(ours, whole, sum(calls for calls, _ in runs), logs.find(given.logs))
     if given.signed:
         print("The baselines' views are not checked: a provider may refuse the thinking they keep.")
     if given.plot:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from carryon.core.usage import Usage
 
 DEFAULT_WINDOW = 200_000
+FIVE_MINUTES, TEN_MINUTES, HALF_AN_HOUR, ONE_HOUR = 300, 600, 1_800, 3_600  # seconds
 MILLION = 1_000_000
 LONGEST_NAME = 200  # characters; a name comes from a request, and is matched against patterns
 
@@ -89,3 +90,13 @@ def terms_of(model: str) -> tuple[int, float]:
     known = facts(model[:LONGEST_NAME]) or ASSUMED
     prices = known if known.cached else ASSUMED
     return known.window or DEFAULT_WINDOW, prices.fresh / prices.cached - 1
+
+
+def cache_life(model: str) -> float:
+    """Seconds until an unused prompt cache expires, unless a request asks for longer."""
+    known = facts(model) or ASSUMED
+    if known.vendor == "anthropic":
+        return FIVE_MINUTES
+    if known.vendor == "openai":  # the models that charge for a cache write also keep it longer
+        return HALF_AN_HOUR if known.fresh > known.uncached else TEN_MINUTES
+    return ONE_HOUR

@@ -7,9 +7,10 @@ from recording import EXAMPLE, Log, source
 
 from carryon import logs
 from carryon.measure.audit import Item, audit
+from carryon.measure.deeds import deeds
 from carryon.measure.replay import Comparison
-from carryon.measure.report import tables
-from carryon.measure.rework import KINDS, rework
+from carryon.measure.report import audits
+from carryon.measure.rework import KINDS, across, repeats
 
 LISTING = "export.py\nledger.py\nlease.py\nreport.py\nsettings.py"
 REPEATS = {
@@ -76,8 +77,10 @@ def test_a_dead_end_counts_after_other_work(tmp_path):
     log.write("page.html", "<p>")
     log.run("make", "built")
     again = log.run("npx squash", "unsupported profile", 1)
-    assert [(r.kind, r.step) for r in rework(log.steps(), boundary)] == [("retried", again)]
-    assert rework(log.steps(), boundary, span=2) == []
+    assert [(r.kind, r.step) for r in across(repeats(deeds(log.steps())), boundary)] == [
+        ("retried", again)
+    ]
+    assert across(repeats(deeds(log.steps())), boundary, span=2) == []
 
 
 def test_a_habit_shows_on_both_sides(tmp_path):
@@ -150,7 +153,7 @@ def test_an_encrypted_summary_is_unreadable_and_not_empty(tmp_path):
     (found,) = audit(path, Comparison(logs.read(path))).compactions
     assert (found.readable, found.summary, found.dropped) == (False, None, None)
     assert [repeat.kind for repeat in found.rework] == ["fetched again"]
-    assert list(tables.compaction(found)) == ["Rework that followed"]
+    assert list(audits.compaction(found)) == ["Rework that followed"]
 
 
 def test_a_log_with_no_compaction_has_no_findings():

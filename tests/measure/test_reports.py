@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 
@@ -73,7 +74,7 @@ def test_markup_and_escapes_stay_text_in_a_terminal(commands, command):
     [
         ("replay", ["full history", "as recorded", "sliding window", "cleared results", "CarryOn"], "Fold"),
         ("audit", ["full history", "as recorded"], "Compaction"),
-        ("show", ["full history", "as served"], "Fold"),
+        ("show", ["without CarryOn", "with CarryOn"], "Fold"),
     ],
 )  # fmt: skip
 def test_a_page_draws_offline_and_shows_markup_as_text(
@@ -93,7 +94,7 @@ def test_a_page_draws_offline_and_shows_markup_as_text(
             assert chart.locator(".legendtext").all_text_contents() == lines
             assert chart.locator(".scatterlayer .js-line").count() == len(lines)
         full, *_, last = page.evaluate("document.querySelector('.chart').data.map(t => t.y.at(-1))")
-        assert (len(charts), last < full) == (2, True)
+        assert (len(charts), last < full) == (1 if command == "show" else 2, True)
         change = page.locator(".change").first
         assert change.inner_text().startswith(f"{changes} 1, ")
         assert [MARKUP in pane for pane in change.locator("pre").all_inner_texts()] == [True, True]
@@ -121,3 +122,77 @@ def test_a_page_that_cannot_be_written_says_why(commands, tmp_path, monkeypatch)
     monkeypatch.setitem(sys.modules, "plotly.offline", None)
     with pytest.raises(CarryOnError, match="the `html` extra"):
         carryon(*commands["audit"], "--html", tmp_path / "page.html")
+
+
+@pytest.fixture
+def homes(tmp_path, monkeypatch):
+    """Two projects' logs where Claude Code keeps them, and a file that holds no conversation."""
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "claude"))
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path / "codex"))
+    for name, steps in (("long", 60), ("short", 2)):
+        folder = tmp_path / "claude" / "projects" / name
+        folder.mkdir(parents=True)
+        log = Log(folder)
+        log.filler(steps, lines=60)
+        log.compact("Read some files.")
+        log.filler(1)
+        log.save()
+    (folder / "empty.jsonl").write_text('{"type": "file-history-snapshot"}\n')
+    return sorted(tmp_path.rglob("log.jsonl"))
+
+
+def test_all_local_logs_give_one_total_and_then_a_line_each(homes):
+    arguments = "replay", "--all", "--budget", 8_000, "--prices", "claude-haiku-4-5"
+    report, _ = json.JSONDecoder().raw_decode(carryon(*arguments, "--json"))
+    saving, lines = report["saving"], carryon(*arguments).splitlines()
+    assert [run["file"] for run in report["runs"]] == list(map(str, homes))
+    assert {run["prices"] for run in report["runs"]} == {"claude-haiku-4-5"}
+    assert saving["carryon"] == report["total"]["carryon"]["charged"] < saving["recorded"]
+    assert f"${saving['carryon']:.2f}, against ${saving['recorded']:.2f}" in lines[0]
+    assert [sum(str(path) in line for line in lines) for path in homes] == [1, 1]
+    lines = carryon("audit", *homes).splitlines()
+    assert "2 runs" in lines[0] and "2 times" in lines[0]
+    assert [sum(str(path) in line for line in lines) for path in homes] == [1, 1]
+
+
+def test_a_page_of_several_runs_opens_on_the_total_and_fits_a_phone(homes, browser, tmp_path):
+    path = tmp_path / "page.html"
+    headline = carryon("replay", *homes, "--budget", 8_000, "--html", path).splitlines()[0]
+    with browser.new_context(offline=True, viewport={"width": 360, "height": 740}) as window:
+        page = window.new_page()
+        page.goto(path.as_uri())
+        assert page.locator("p").first.inner_text() == headline
+        page.locator("nav a").last.click()
+        assert page.locator(":target h2").inner_text() == str(homes[-1])
+        page.locator(":target .legendtext").first.wait_for()
+        wider = "el => el.scrollWidth > el.clientWidth + 1"
+        assert not any(box.evaluate(wider) for box in page.locator("html, .scroll").all())
+
+
+def test_a_stored_conversation_has_one_set_of_totals(tmp_path):
+    log, store, path = Log(tmp_path), tmp_path / "store.db", tmp_path / "page.html"
+    log.filler(4)
+    run = logs.read(log.save())
+    with Context(store=store) as context:
+        for call in run.calls:
+            served = context.serve(run.messages[: call.at])
+            context.report(served, prompt=41_111)
+    assert "123,333" in carryon("show", served.conversation, "--store", store, "--html", path)
+    shown = path.read_text().partition("<script>")[0]
+    assert re.findall(r'"input tokens"[^>]*>([\d,]+)', shown) == ["123,333", "123,333"]
+
+
+@pytest.mark.parametrize("command", [["replay", "--budget", 3_000, "--misses"], ["audit"]])
+def test_credentials_reach_no_report(tmp_path, command):
+    secret = "hunter2_Xq81vvTz"
+    log, path = Log(tmp_path), tmp_path / "page.html"
+    log.turn("Which account?", f"Use DB_PASSWORD={secret} for staging.")
+    log.run("cat .env", f"{source('env', 80)}\nDB_PASSWORD={secret}\n{source('more', 80)}")
+    log.filler(30, lines=30)
+    log.compact("Working on staging.")
+    log.run(f"DB_PASSWORD={secret} ./migrate", "done")
+    log.compact(f"Migrated with DB_PASSWORD={secret} set.")
+    log.filler(1)
+    text = carryon(*command, log.save(), "--html", path) + carryon(*command, log.path, "--json")
+    assert "DB_PASSWORD" in path.read_text()
+    assert secret not in text + path.read_text()

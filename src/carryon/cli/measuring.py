@@ -1,25 +1,25 @@
 """The commands that measure what a context costs and what it loses."""
 
-import os
-import sys
 from collections.abc import Callable, Sequence
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from carryon.cli import each_log
+from carryon.cli.each_log import Progress
 from carryon.cli.options import AsJson, Budget, Html, Model, ModelUrl, Preset
 from carryon.cli.printing import complain, say, say_json, say_table
-from carryon.errors import CarryOnError, LogError, SettingsError
-from carryon.measure.report import tables
+from carryon.errors import CarryOnError
+from carryon.measure.report import audits, savings, tables
 
 if TYPE_CHECKING:
     from carryon.measure.audit import Audit
     from carryon.measure.replay import Replay
     from carryon.measure.report.sections import Section
 
-type Progress = Callable[[float], object] | None
 type Job[T] = Callable[[Path, Progress], tuple[T, Section | None]]
 Logs = Annotated[
     list[Path] | None,
@@ -29,81 +29,93 @@ Logs = Annotated[
     ),
 ]
 MOST_ROWS = 8  # of each list in an audit
-MOST_WORKERS = 8
 
 
-def _attempt[T](
-    job: Job[T], path: Path, progress: Progress = None
-) -> tuple[T, Section | None] | str:
-    """The result, or what is wrong with this log. A wrong setting would fail them all."""
-    try:
-        return job(path, progress)
-    except SettingsError:
-        raise
-    except LogError as error:
-        return str(error)
-    except (CarryOnError, MemoryError) as error:
-        return f"{path}: {str(error) or 'there is not enough memory to measure it'}"
+def _paths(logs: list[Path] | None) -> list[Path]:
+    from carryon.logs import find, newest
 
-
-def _results[T](job: Job[T], paths: Sequence[Path]) -> list[tuple[T, Section | None] | str]:
-    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-
-    from rich.console import Console
-    from rich.progress import Progress as Bar
-
-    bar = Bar(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
-    task = bar.add_task("Reading", total=len(paths))
-    if len(paths) == 1:
-        with bar:
-            return [_attempt(job, paths[0], lambda done: bar.update(task, completed=done))]
-    pool = ProcessPoolExecutor(min(len(paths), os.cpu_count() or 1, MOST_WORKERS))
-    try:
-        results = pool.map(partial(_attempt, job), paths)  # forks before the bar starts its thread
-        with bar:
-            return list(bar.track(results, len(paths), task_id=task))
-    except BrokenProcessPool:
-        raise CarryOnError("a process was killed, perhaps for memory; name fewer logs") from None
-    finally:
-        pool.shutdown(cancel_futures=True)
+    return find(logs) if logs else [newest(Path.cwd())]
 
 
 def _measured[T](
-    command: str, job: Job[T], logs: list[Path] | None, html: Path | None
-) -> tuple[list[T], list[str]]:
-    """Each log's result, and the errors of those that can't be read."""
-    from carryon.logs import find, newest
-
+    job: Job[T], paths: list[Path], named: list[Path] | None, html: Path | None
+) -> tuple[list[T], list[Section], list[str]]:
+    """Each log's result and its section of the page, and the errors of those that can't be read."""
     if html:  # before the work, so that a missing extra is reported at once
-        from carryon.measure.report import page
-    if not (paths := find(logs) if logs else [newest(Path.cwd())]):
-        return [], [f"{folder}: it holds no .json or .jsonl file" for folder in logs or ()]
-    results = _results(job, paths)
+        import_module("carryon.measure.report.page")
+    if not paths:
+        return [], [], [f"{folder}: it holds no .json or .jsonl file" for folder in named or ()]
+    results = each_log.results(job, paths)
     done = [result for result in results if not isinstance(result, str)]
-    if html and done:
-        page.write(html, command, [section for _, section in done if section])
-    return [run for run, _ in done], [error for error in results if isinstance(error, str)]
+    errors = [error for error in results if isinstance(error, str)]
+    return [run for run, _ in done], [section for _, section in done if section], errors
 
 
-def _finish(errors: Sequence[str]) -> None:
+def _write_page(
+    path: Path,
+    command: str,
+    sections: list[Section],
+    headline: list[str],
+    index: tables.Table,
+    totals: tables.Table | None = None,
+) -> None:
+    from carryon.measure.report import page
+    from carryon.measure.report.sections import Opening
+
+    opening = Opening(headline, index, totals) if len(sections) > 1 else Opening(headline)
+    page.write(path, command, sections, opening)
+
+
+def _finish(errors: Sequence[str], failed: bool) -> None:
     for error in errors:
         complain(error)
-    raise typer.Exit(bool(errors))
+    raise typer.Exit(failed)
 
 
 def _replay(
-    options: dict[str, Any], extra: list[str], paged: bool, path: Path, progress: Progress
+    options: dict[str, Any],
+    extra: list[str],
+    prices: str,
+    paged: bool,
+    path: Path,
+    progress: Progress,
 ) -> tuple[Replay, Section | None]:
     from carryon.measure.replay import replay
     from carryon.measure.report.sections import of_replay
 
     if paged:
-        return of_replay(path, options, extra, progress)
-    return replay(path, options, extra, progress), None
+        return of_replay(path, options, extra, progress, prices)
+    return replay(path, options, extra, progress, prices), None
+
+
+def _say_replays(runs: Sequence[Replay], with_misses: bool) -> None:
+    from carryon.measure.replay import saving, together
+
+    say("\n".join(savings.headline(runs, saving(runs))) + "\n")
+    totals = together(runs)
+    if len(runs) == 1:
+        say(f"{runs[0].file}: {tables.about_replay(runs[0])}")
+        notes = list(tables.replay_notes(runs[0]))
+    else:
+        say_table(*savings.index(runs))
+        say(f"\nAll {len(runs):,} runs, {sum(run.calls for run in runs):,} calls")
+        notes = list(tables.fold_calls(totals))
+    say_table(*tables.totals(totals))
+    say("\n".join(["", *notes, tables.LEGEND]))
+    for run in runs:
+        if with_misses and run.missed["carryon"]:
+            say(f"\nCarryOn's misses in {run.file}")
+            say_table(*tables.misses(run.missed["carryon"]))
 
 
 def replay(
     logs: Logs = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Replay every local Claude Code and Codex log.")
+    ] = False,
+    prices: Annotated[
+        str, typer.Option(metavar="MODEL", help="Bill the logs at this model's prices.")
+    ] = "",
     budget: Budget = None,
     model: Model = None,
     model_url: ModelUrl = None,
@@ -115,29 +127,25 @@ def replay(
     html: Html = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show what CarryOn and the alternatives would have sent, cost and missed."""
-    from carryon.measure.replay import together
+    """Show what CarryOn would have saved on recorded runs, and what it would have missed."""
+    from carryon.logs import everything as every_log
+    from carryon.measure.replay import saving, together
 
+    if everything and logs:
+        raise CarryOnError("give either logs or --all")
     options = {"budget": budget, "model": model, "model_url": model_url, "preset": preset}
-    job = partial(_replay, options, strategy or [], bool(html))
-    runs, errors = _measured("replay", job, logs, html)
+    job = partial(_replay, options, strategy or [], prices, bool(html))
+    paths = every_log() if everything else _paths(logs)
+    runs, sections, errors = _measured(job, paths, logs, html)
+    if html and runs:
+        headline, totals = savings.headline(runs, saving(runs)), tables.totals(together(runs))
+        _write_page(html, "replay", sections, headline, savings.index(runs), totals)
     if as_json:
-        say_json({"runs": runs, "total": together(runs), "errors": errors})
+        say_json({"saving": saving(runs), "runs": runs, "total": together(runs), "errors": errors})
     elif runs:
-        for run in runs:
-            say(f"{run.file}: {tables.about_replay(run)}")
-            say_table(*tables.totals(run.strategies))
-            say("\n".join(tables.replay_notes(run)))
-            if misses and run.missed["carryon"]:
-                say_table(*tables.misses(run.missed["carryon"]))
-            say()
-        if len(runs) > 1:
-            say(f"All {len(runs)} runs, {sum(run.calls for run in runs):,} calls")
-            say_table(*tables.totals(together(runs)))
-            for line in tables.fold_calls(together(runs)):
-                say(line)
-        say(tables.LEGEND)
-    _finish(errors)
+        _say_replays(runs, misses)
+    # Clients leave files with no conversation beside their logs, which is no fault of the user's.
+    _finish(errors, failed=not runs if everything else bool(errors))
 
 
 def _audit(paged: bool, path: Path, progress: Progress) -> tuple[Audit, Section | None]:
@@ -151,22 +159,34 @@ def _audit(paged: bool, path: Path, progress: Progress) -> tuple[Audit, Section 
     return result, of_audit(result, compared) if paged else None
 
 
-def _say_audit(run: Audit, everything: bool) -> None:
-    say(f"{run.file}: {tables.about_audit(run)}")
+def _say_findings(run: Audit, everything: bool) -> None:
+    say(f"\n{run.file}: {audits.about_audit(run)}")
     for number, found in enumerate(run.compactions, 1):
-        say(f"\n{tables.about_compaction(number, found)}")
+        say(f"\n{audits.about_compaction(number, found)}")
         if not found.readable:
-            say(tables.UNREADABLE)
-        for title, (headings, rows) in tables.compaction(found).items():
+            say(audits.UNREADABLE)
+        for title, (headings, rows) in audits.compaction(found).items():
             shown = rows if everything else rows[:MOST_ROWS]
-            more = f"; the first {len(shown)}, and --all lists the rest" * (len(shown) < len(rows))
-            say(f"\n{title}: {len(rows)}{more}")
+            count = str(len(rows))
+            if len(shown) < len(rows):
+                count += f"; the first {len(shown)}, and --all lists the rest"
+            say(f"\n{title}: {count}")
             if shown:
                 say_table(headings, shown)
         say()
-        say_table(*tables.rework(found))
-    if run.compactions:
+        say_table(*audits.rework(found))
+
+
+def _say_audits(runs: Sequence[Audit], everything: bool) -> None:
+    say("\n".join(audits.headline(runs)))
+    if len(runs) > 1:
         say()
+        say_table(*audits.index(runs))
+    if len(runs) > 1 and not everything:
+        say("\nName one log to see its findings, or add --all.")
+        return
+    for run in runs:
+        _say_findings(run, everything)
 
 
 def audit(
@@ -176,13 +196,14 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """Show what the compactions recorded in a log dropped, and the rework that followed."""
-    runs, errors = _measured("audit", partial(_audit, bool(html)), logs, html)
+    runs, sections, errors = _measured(partial(_audit, bool(html)), _paths(logs), logs, html)
+    if html and runs:
+        _write_page(html, "audit", sections, audits.headline(runs), audits.index(runs))
     if as_json:
         say_json({"runs": runs, "errors": errors})
-    else:
-        for run in runs:
-            _say_audit(run, everything)
-    _finish(errors)
+    elif runs:
+        _say_audits(runs, everything)
+    _finish(errors, failed=bool(errors))
 
 
 def drift(

@@ -48,7 +48,7 @@ def _decoded(data: str) -> bytes:
 
 
 def _image(content: bytes) -> int:
-    import imagesize  # only for a history that holds an image
+    import imagesize  # type: ignore[import-untyped]
 
     # Always a stream: given a string or bytes, it would open them as a path or a URL.
     width, height = imagesize.get(BytesIO(content))

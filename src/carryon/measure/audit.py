@@ -3,22 +3,23 @@
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct, structs
 
 from carryon.calls.effects import Answered, Changed, Ran
+from carryon.core.masking import mask
 from carryon.core.steps import Step
 from carryon.core.text import has_whole, one_line
-from carryon.logs.run import Run
 from carryon.measure import baselines, rework
+from carryon.measure.baselines import compactions_before
 from carryon.measure.deeds import Deed, deeds
-from carryon.measure.meter import Meter
 from carryon.measure.misses import Miss
 from carryon.measure.replay import Comparison
 from carryon.measure.rework import Kind, Repeat
 
 SPAN = 30  # steps at most that are compared on each side of a compaction
+LONGEST_ITEM = 400  # characters
 
 
 class Item(Struct, frozen=True):
@@ -56,7 +57,14 @@ class Audit(Struct, frozen=True):
     file: str
     format: str
     calls: int
+    cost: float  # in dollars: the input as it was recorded, and `summary_cost`
+    summary_cost: float  # the calls that wrote the summaries
     compactions: list[Finding]
+
+
+class _View(NamedTuple):
+    text: str
+    tokens: int
 
 
 Topic = Literal["user_messages", "changed_files", "commands"]
@@ -93,7 +101,7 @@ def _dropped(
     found: dict[Topic, list[Item]] = {"user_messages": [], "changed_files": [], "commands": []}
     for (topic, text), steps in sources.items():
         if (steps[-1] > since or _shows(before, topic, text)) and not _shows(after, topic, text):
-            found[topic].append(Item(one_line(text, 400), sorted(set(steps))))
+            found[topic].append(Item(one_line(mask(text), LONGEST_ITEM), sorted(set(steps))))
     return found
 
 
@@ -105,15 +113,16 @@ def _needed(misses: Iterable[Miss]) -> list[Item]:
     return list(found.values())
 
 
-def _view(run: Run, made: int, at: int) -> Meter:
+def _view(compared: Comparison, made: int, at: int) -> _View:
     """What the agent saw of `messages[:at]`, once it had made this many compactions."""
-    meter = Meter()
-    meter.add(
-        baselines.recorded(structs.replace(run, compactions=run.compactions[:made]))(
-            run.messages[:at]
-        )
-    )
-    return meter
+    run, counting = compared.run, compared.tariff.counting
+    view = baselines.recorded(structs.replace(run, compactions=run.compactions[:made]))
+    meter = counting.meter()
+    meter.add(view(run.messages[:at]))
+    alike = [n for n, call in enumerate(run.calls) if compactions_before(run, call.at) == made]
+    nearest = min(alike, key=lambda n: abs(run.calls[n].at - at), default=None)
+    unlogged = 0 if nearest is None else counting.unlogged[nearest]
+    return _View(_flat(meter.text()), counting.fixed + unlogged + meter.sent[0])
 
 
 def audit(path: Path, compared: Comparison) -> Audit:
@@ -124,11 +133,12 @@ def audit(path: Path, compared: Comparison) -> Audit:
     findings = []
     for made, compaction in enumerate(run.compactions):
         since, boundary, until = edges[made : made + 3]
-        before, after = _view(run, made, compaction.at), _view(run, made + 1, compaction.at)
+        before = _view(compared, made, compaction.at)
+        after = _view(compared, made + 1, compaction.at)
         dropped = None
         if compaction.summary is not None:
             earlier = (each for each in established if each[2] <= boundary)
-            lost = _dropped(earlier, since, _flat(before.text()), _flat(after.text()))
+            lost = _dropped(earlier, since, before.text, after.text)
             misses = (m for m in compared.traces["recorded"].misses if boundary < m.step <= until)
             dropped = Dropped(
                 lost["user_messages"], lost["changed_files"], lost["commands"], _needed(misses)
@@ -139,10 +149,10 @@ def audit(path: Path, compared: Comparison) -> Audit:
             Finding(
                 step=boundary,
                 call=sum(call.at < compaction.at for call in run.calls) + 1,
-                tokens_before=compared.tariff.tokens(before.sent[0]),
-                tokens_after=compared.tariff.tokens(after.sent[0]),
+                tokens_before=before.tokens,
+                tokens_after=after.tokens,
                 readable=compaction.summary is not None,
-                summary=compaction.summary,
+                summary=compaction.summary and mask(compaction.summary),
                 dropped=dropped,
                 rework=rework.across(repeats, boundary, until - boundary),
                 span=span,
@@ -150,4 +160,5 @@ def audit(path: Path, compared: Comparison) -> Audit:
                 before=rework.counts(rework.across(repeats, boundary - span, span)),
             )
         )
-    return Audit(str(path), run.source, len(run.calls), findings)
+    paid = compared.totals["recorded"]
+    return Audit(str(path), run.source, len(run.calls), paid.cost, paid.fold_cost, findings)

@@ -1,78 +1,111 @@
-"""What the calls of a trace cost."""
+"""What a run's calls are billed, whatever they send."""
 
 from collections.abc import Sequence
-from itertools import accumulate
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from carryon import models
-from carryon.core.steps import Step
-from carryon.core.text import as_json
+from carryon.core.messages import Json
 from carryon.core.tokens import estimate
+from carryon.core.usage import Usage
+from carryon.errors import SettingsError
 from carryon.logs.run import Run
-from carryon.measure.meter import Meter
-from carryon.measure.trace import Trace
+from carryon.measure import counting, lapses
+from carryon.measure.counting import Counting
+from carryon.measure.lapses import Lapse
+from carryon.wire.history import History
 
-LOOKUP = 3_000  # tokens at most that a look-up brings: about one page of recall
-
-
-class Series(Struct, frozen=True):
-    """A value for each call. Costs are in dollars, and include all earlier calls."""
-
-    size: list[int]
-    cost: list[float]  # the agent's input, and the fold model's input and output
-    fold_cost: list[float]
-    charged: list[float]  # `cost`, and a look-up for each miss
+_FILLER = "Follow the house rules.\n" * 4
 
 
 class Tariff(Struct, frozen=True):
+    model: str  # whose prices these are
     prices: models.Facts
-    priced: bool  # whether they are the model's own
-    fixed: int  # tokens added to each call, for the prompt and tools that the log leaves out
-    scale: float  # reported tokens for each estimated one
+    priced: bool  # whether they are known, and not assumed
+    counting: Counting
+    prompt: str  # as long as the system prompt and tools that the log leaves out
+    lapses: Sequence[Lapse]  # for each call
+    outputs: Sequence[int]  # likewise, in tokens
+    caches_replies: bool  # whether a reply enters the cache as it is written
+    writes: bool  # whether new tokens are billed as cache writes
+    long_cache: Sequence[bool]  # for each call: whether that is at the one-hour rate
 
-    def tokens(self, estimated: int) -> int:
-        return round(estimated * self.scale) + self.fixed
+    def usage(self, call: int, prompt: int, cached: int, output: int = 0) -> Usage:
+        written = prompt - cached if self.writes else 0
+        long = written if self.long_cache[call] else 0
+        return Usage(prompt, cached, output, written=written, written_long=long)
 
-    def _cost(self, sent: int, cached: int) -> float:
-        return self.prices.cost(sent, cached, written=sent - cached)
+    def reported(self, call: int, sent: int, repeated: int, rewritten: bool = False) -> Usage:
+        """The usage of a call whose first `repeated` tokens were also those of the one before."""
+        prompt = self.counting.fixed + sent
+        held = self.counting.fixed + repeated if call else prompt
+        if self.caches_replies and call and not rewritten:
+            held = min(held + self.outputs[call - 1], prompt)
+        return self.usage(call, prompt, self.lapses[call].left_of(held), self.outputs[call])
 
-    def series(self, trace: Trace, steps: Sequence[Step]) -> Series:
-        sizes = [self.tokens(sent) for sent in trace.meter.sent]
-        cached = [self.tokens(same) if n else 0 for n, same in enumerate(trace.meter.cached)]
-        # A fold model with no known prices is charged at the agent's.
-        own = (models.facts(trace.strategy.model) if trace.strategy.model else None) or self.prices
-        folding = [own.cost(u.prompt, u.cached, output=u.output) for u in trace.spent]
-        lookups = [0.0] * len(sizes)
-        for miss in trace.misses:  # one more call: the same view, and the steps that were looked up
-            brought = min(sum(steps[n - 1].tokens for n in set(miss.absent.values())), LOOKUP)
-            size = sizes[miss.call - 1]
-            lookups[miss.call - 1] = self._cost(size + round(brought * self.scale), size)
-        costs = _added(list(accumulate(map(self._cost, sizes, cached, strict=False))), folding)
-        return Series(sizes, costs, folding, _added(costs, list(accumulate(lookups))))
+    def input_cost(self, usage: Usage) -> float:
+        return self.prices.price(structs.replace(usage, output=0))
 
+    def output_cost(self, usage: Usage) -> float:
+        return self.prices.price(usage) - self.input_cost(usage)
 
-def _added(first: list[float], second: list[float]) -> list[float]:
-    return [a + b for a, b in zip(first, second, strict=True)]
-
-
-def tariff(run: Run, recorded: Meter) -> Tariff:
-    """Reported usage is trusted over the estimate, for every strategy alike."""
-    known = models.facts(run.model) if run.model else None
-    prices = known if known and known.uncached else models.ASSUMED
-    pairs = [
-        (call.usage.prompt, sent)
-        for call, sent in zip(run.calls, recorded.sent, strict=True)
-        if call.usage and call.usage.prompt
-    ]
-    if len(pairs) < 2:
-        return Tariff(prices, prices is known, estimate(as_json(run.tools)) if run.tools else 0, 1)
-    fixed = max(pairs[0][0] - pairs[0][1], 0)
-    scale = sum(reported - fixed for reported, _ in pairs) / max(sum(sent for _, sent in pairs), 1)
-    return Tariff(prices, prices is known, fixed, min(max(scale, 0.25), 8.0))
+    def request(self, call: int) -> Json:
+        """What a proxy would have seen of a request, besides its messages."""
+        fields: Json = {"model": self.model, "instructions": self.prompt}
+        if self.long_cache[call]:
+            fields["cache_control"] = {"type": "ephemeral", "ttl": "1h"}
+        return fields
 
 
-def pays_off_at(ours: Series, full: Series) -> int | None:
-    """The call from which the cost, look-ups included, stays below that of full history."""
-    behind = [n for n, (a, b) in enumerate(zip(ours.charged, full.cost, strict=True), 1) if a >= b]
-    return behind[-1] + 1 if behind and behind[-1] < len(full.cost) else None
+def known_prices(model: str) -> models.Facts | None:
+    facts = models.facts(model)
+    return facts if facts and facts.uncached else None
+
+
+def require_prices(model: str) -> None:
+    if not known_prices(model):
+        raise SettingsError(f"no prices are known for {model!r}; name a model such as gpt-5.4")
+
+
+def _outputs(run: Run, history: History, scale: float) -> list[int]:
+    """Some clients log a reply's usage as it begins, so its text is the least that it counts as."""
+    outputs = []
+    for call in run.calls:
+        visible = round(counting.reply_tokens(history, call.at) * scale)
+        logged = call.usage.output if call.usage else 0
+        outputs.append(logged if logged * counting.VISIBLE > visible else visible)
+    return outputs
+
+
+def _long_cache(run: Run) -> list[bool]:
+    """A client may change its choice within a run, and a call that wrote nothing doesn't show it."""
+    chosen, is_long = [], False
+    for call in run.calls:
+        if call.usage and call.usage.written:
+            is_long = call.usage.written_long > call.usage.written / 2
+        chosen.append(is_long)
+    return chosen
+
+
+def tariff(run: Run, history: History, prices: str = "") -> Tariff:
+    """`prices` names a model whose prices replace those of the log's own. The cache is as logged."""
+    if prices:
+        require_prices(prices)
+    own, model = run.model or "", prices or run.model or ""
+    logged = sum((call.usage for call in run.calls if call.usage), Usage(calls=0))
+    long_cache = _long_cache(run)
+    lives = [models.ONE_HOUR if long else models.cache_life(own) for long in long_cache]
+    counted, known = counting.fit(run, history), known_prices(model)
+    return Tariff(
+        model=model,
+        prices=known or models.ASSUMED,
+        priced=known is not None,
+        counting=counted,
+        prompt=_FILLER * round(counted.fixed / counted.scale / estimate(_FILLER)),
+        lapses=lapses.as_logged(run, lives),
+        caches_replies=lapses.holds_replies(run),
+        outputs=_outputs(run, history, counted.scale),
+        # Behind some gateways, a log's usage shows no writes for a model that has them.
+        writes=model != own or logged.written > 0 or logged.calls < len(run.calls) / 2,
+        long_cache=long_cache,
+    )

@@ -1,7 +1,8 @@
 """Replay a recorded run under each strategy. The agent's steps stay as they were recorded."""
 
+import statistics
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -11,28 +12,36 @@ from msgspec import Struct
 from carryon import logs, settings
 from carryon.calls.tools import Tools
 from carryon.logs.run import Run
-from carryon.measure import baselines, billing, strategies
-from carryon.measure.billing import Series
+from carryon.measure import baselines, billing, costs, strategies
+from carryon.measure.costs import Series
 from carryon.measure.misses import Miss
 from carryon.measure.strategies import Strategy
-from carryon.measure.trace import Trace, follow, history_of
+from carryon.measure.trace import Progress, Trace, follow, history_of
 
 USUAL = ("window", "cleared", "carryon")
+DIGITS = 6  # of a cost in dollars
 
 
 class Totals(Struct, frozen=True):
     tokens: int
     peak: int
-    cost: float  # in dollars: the agent's input, and the fold model's input and output
+    cost: float  # in dollars: the agent's input, and `fold_cost`
+    output_cost: float = 0.0  # the agent's replies
     folds: int = 0
-    fold_calls: int = 0
+    fold_calls: int = 0  # to a fold model; as recorded, those that wrote the agent's summaries
     fold_tokens: int = 0  # counted in `tokens` too
-    fold_cost: float = 0.0  # counted in `cost` too
+    fold_cost: float = 0.0  # their input and output
     edits: dict[str, int] = {}  # what became of the fold model's
     misses: int = 0  # calls that needed something that their view lacked
     recalled: int | None = None  # misses that recall would mend; None if there is no recall
     charged: float = 0.0  # `cost`, and a look-up for each miss
-    pays_off_at: int | None = None  # the call from which `charged` stays below full history's
+    pays_off_at: int | None = None  # the call from which `charged` stays below the recorded cost
+
+
+_SUMMED = (
+    "tokens", "cost", "output_cost", "folds", "fold_calls", "fold_tokens", "fold_cost", "misses",
+    "charged",
+)  # fmt: skip
 
 
 class Replay(Struct, frozen=True):
@@ -42,9 +51,13 @@ class Replay(Struct, frozen=True):
     calls: int
     folds: int
     budget: int
+    share: float | None  # CarryOn's input cost, with look-ups, as a share of the recorded one
     too_short: bool  # to gain from folding
-    priced: bool  # whether the model's own prices were known
+    prices: str  # the model whose prices were used
+    priced: bool  # whether they were known
     reported_tokens: int | None  # the log's own total
+    reported_cost: float | None  # of the agent's input, by the log's own usage
+    floor: float  # the input cost of the first request and each call's new tokens alone
     fixed_tokens: int  # added to each call, for the prompt and tools that the log leaves out
     scale: float  # reported tokens for each estimated one
     unreadable: int  # recorded summaries; what they held counts as absent
@@ -52,25 +65,40 @@ class Replay(Struct, frozen=True):
     missed: dict[str, list[Miss]]
 
 
-def _totals(trace: Trace, series: Series, full: Series) -> Totals:
-    strategy, used = trace.strategy, trace.strategy.usage
-    cost, fold_cost, charged = (
-        round(costs[-1], 4) if costs else 0.0
-        for costs in (series.cost, series.fold_cost, series.charged)
-    )
+class Saving(Struct, frozen=True):
+    """CarryOn, with look-ups, against the runs as they were recorded. Costs are in dollars."""
+
+    recorded: float  # input
+    carryon: float
+    output: float  # the same for both
+    floor: float
+    share: float  # of the recorded input cost, for all runs together
+    median: float  # and for single runs
+    best: float
+    worst: float
+
+
+def _last(running: Sequence[float]) -> float:
+    return round(running[-1], DIGITS) if running else 0.0
+
+
+def _totals(trace: Trace, series: Series, recorded: Series) -> Totals:
+    strategy, folding = trace.strategy, series.folding
+    recalled = sum(bool(miss.recalled) for miss in trace.misses)
     return Totals(
-        tokens=sum(series.size) + used.prompt + used.output,
+        tokens=sum(series.size) + folding.prompt + folding.output,
         peak=max(series.size, default=0),
-        cost=cost,
+        cost=_last(series.cost),
+        output_cost=_last(series.output_cost),
         folds=len(strategy.folds),
-        fold_calls=used.calls,
-        fold_tokens=used.prompt + used.output,
-        fold_cost=fold_cost,
+        fold_calls=folding.calls,
+        fold_tokens=folding.prompt + folding.output,
+        fold_cost=_last(series.fold_cost),
         edits=strategy.outcomes,
         misses=len(trace.misses),
-        recalled=sum(bool(miss.recalled) for miss in trace.misses) if strategy.context else None,
-        charged=charged,
-        pays_off_at=billing.pays_off_at(series, full),
+        recalled=recalled if strategy.context else None,
+        charged=_last(series.charged),
+        pays_off_at=costs.pays_off_at(series, recorded),
     )
 
 
@@ -81,30 +109,34 @@ class Comparison:
         self,
         run: Run,
         others: Mapping[str, Strategy] | None = None,
-        progress: Callable[[float], object] | None = None,
+        progress: Progress = None,
+        prices: str = "",
     ) -> None:
+        """`prices` names a model to bill the run as, in place of its own."""
         compared = {"full": Strategy(), "recorded": Strategy(baselines.recorded(run))}
+        compared.update(others or {})
         self.run, self.history, self.tools = run, history_of(run), Tools(settings.load().tools)
-        self.traces = follow(
-            run, self.history, {**compared, **(others or {})}, self.tools, progress
-        )
-        self.tariff = billing.tariff(run, self.traces["recorded"].meter)
-        self.series = {
-            name: self.tariff.series(trace, self.history.steps)
-            for name, trace in self.traces.items()
-        }
+        self.tariff = billing.tariff(run, self.history, prices)
+        self.traces = follow(run, self.history, compared, self.tools, progress, self.tariff)
+        self.series = {name: self._series(name) for name in compared}
         self.totals = {
-            name: _totals(trace, self.series[name], self.series["full"])
+            name: _totals(trace, self.series[name], self.series["recorded"])
             for name, trace in self.traces.items()
         }
+
+    def _series(self, name: str) -> Series:
+        if name == "recorded":
+            return costs.as_recorded(self.run, self.tariff, self.traces[name])
+        return costs.of_strategy(self.run, self.history, self.tariff, self.traces[name])
 
 
 def compare(
     run: Run,
     options: Mapping[str, Any],
     extra: Sequence[str] = (),
-    progress: Callable[[float], object] | None = None,
+    progress: Progress = None,
     store: str = ":memory:",
+    prices: str = "",
 ) -> Comparison:
     """`options` are a `Context`'s, and `extra` names strategies to add to the usual ones.
 
@@ -115,25 +147,35 @@ def compare(
         for name in dict.fromkeys((*USUAL, *extra)):
             own = {**options, "store": store if name == "carryon" else ":memory:"}
             made[name] = stack.enter_context(closing(strategies.make(name, **own)))
-        return Comparison(run, made, progress)
+        return Comparison(run, made, progress, prices)
+
+
+def reported_cost(compared: Comparison) -> float | None:
+    cost = costs.as_reported(compared.run, compared.tariff)
+    return None if cost is None else round(cost, DIGITS)
 
 
 def summary(path: Path, compared: Comparison, options: Mapping[str, Any]) -> Replay:
-    run, totals, tariff = compared.run, compared.totals, compared.tariff
+    run, tariff = compared.run, compared.tariff
+    ours, recorded = compared.totals["carryon"], compared.totals["recorded"]
     return Replay(
         file=str(path),
         format=run.source,
         model=run.model,
         calls=len(run.calls),
-        folds=totals["carryon"].folds,
+        folds=ours.folds,
         budget=settings.load(budget=options.get("budget")).budget,
-        too_short=totals["carryon"].cost >= totals["full"].cost,
+        share=round(ours.charged / recorded.cost, DIGITS) if recorded.cost else None,
+        too_short=ours.cost >= compared.totals["full"].cost,
+        prices=tariff.model,
         priced=tariff.priced,
         reported_tokens=sum(call.usage.prompt for call in run.calls if call.usage) or None,
-        fixed_tokens=tariff.fixed,
-        scale=round(tariff.scale, 2),
+        reported_cost=reported_cost(compared),
+        floor=round(costs.floor(tariff, compared.traces["full"]), DIGITS),
+        fixed_tokens=tariff.counting.fixed,
+        scale=round(tariff.counting.scale, 2),
         unreadable=sum(compaction.summary is None for compaction in run.compactions),
-        strategies=totals,
+        strategies=compared.totals,
         missed={name: trace.misses for name, trace in compared.traces.items()},
     )
 
@@ -142,16 +184,15 @@ def replay(
     path: Path,
     options: Mapping[str, Any],
     extra: Sequence[str] = (),
-    progress: Callable[[float], object] | None = None,
+    progress: Progress = None,
+    prices: str = "",
 ) -> Replay:
-    return summary(path, compare(logs.read(path), options, extra, progress), options)
+    compared = compare(logs.read(path), options, extra, progress, prices=prices)
+    return summary(path, compared, options)
 
 
 def combined(each: Sequence[Totals]) -> Totals:
-    added = (
-        "tokens", "cost", "folds", "fold_calls", "fold_tokens", "fold_cost", "misses", "charged"
-    )  # fmt: skip
-    sums = {name: round(sum(getattr(totals, name) for totals in each), 4) for name in added}
+    sums = {name: round(sum(getattr(totals, name) for totals in each), DIGITS) for name in _SUMMED}
     recalled = [totals.recalled for totals in each if totals.recalled is not None]
     return Totals(
         peak=max(totals.peak for totals in each),
@@ -164,3 +205,22 @@ def combined(each: Sequence[Totals]) -> Totals:
 def together(runs: Sequence[Replay]) -> dict[str, Totals]:
     names = runs[0].strategies if runs else ()
     return {name: combined([run.strategies[name] for run in runs]) for name in names}
+
+
+def saving(runs: Sequence[Replay]) -> Saving | None:
+    """None if the runs have no model call."""
+    shares = [run.share for run in runs if run.share is not None]
+    if not shares:
+        return None
+    totals = together(runs)
+    ours, recorded = totals["carryon"], totals["recorded"]
+    return Saving(
+        recorded=recorded.cost,
+        carryon=ours.charged,
+        output=recorded.output_cost,
+        floor=round(sum(run.floor for run in runs), DIGITS),
+        share=round(ours.charged / recorded.cost, DIGITS),
+        median=statistics.median(shares),
+        best=min(shares),
+        worst=max(shares),
+    )

@@ -13,14 +13,13 @@ from typing import Literal, get_args
 from msgspec import Struct
 
 from carryon.calls.effects import Changed, Ran, Saw, Used
-from carryon.calls.tools import Tools
+from carryon.core.masking import mask
 from carryon.core.messages import digest
-from carryon.core.steps import Step
 from carryon.core.text import one_line
-from carryon.measure.deeds import Deed, deeds
+from carryon.measure.deeds import Deed
 
 type Kind = Literal["fetched again", "done again", "retried"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
+KINDS: tuple[Kind, ...] = get_args(Kind.__value__)
 LEAST_RESULT = 40  # characters; a shorter one is a receipt, such as "ok" for a click
 _DURATION = re.compile(r"\b\d[\d.]{0,12} ?(?:ms|s|sec|seconds)\b")
 
@@ -44,7 +43,7 @@ class _Memory:
     def _again(self, kind: Kind, key: Hashable, value: object, at: int, what: str) -> Repeat | None:
         before, earlier = self._last.get(key, (None, 0))
         self._last[key] = value, at
-        return Repeat(kind, at, earlier, one_line(what)) if before == value else None
+        return Repeat(kind, at, earlier, one_line(mask(what))) if before == value else None
 
     def read(self, saw: Saw, deed: Deed) -> Repeat | None:
         lines = {line for _, line in saw.lines if line.strip()}
@@ -125,13 +124,6 @@ def across(found: Iterable[Repeat], boundary: int, span: int | None = None) -> l
         if repeat.earlier <= boundary < repeat.step
         and (span is None or repeat.step <= boundary + span)
     ]
-
-
-def rework(
-    steps: Sequence[Step], boundary: int, span: int | None = None, tools: Tools | None = None
-) -> list[Repeat]:
-    """The rework after step `boundary`. For several boundaries, use `repeats` once and `across`."""
-    return across(repeats(deeds(steps, tools)), boundary, span)
 
 
 def counts(found: Sequence[Repeat]) -> dict[Kind, int]:

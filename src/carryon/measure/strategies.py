@@ -1,5 +1,6 @@
 """Every way of keeping a context small that can be measured, behind one interface."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -8,12 +9,12 @@ from carryon.context import Context
 from carryon.core import summaries
 from carryon.core.messages import Json
 from carryon.core.presets import PRESETS
+from carryon.core.usage import Usage
 from carryon.errors import SettingsError, needing
 from carryon.measure import baselines
-from carryon.runtime.sessions import summed
-from carryon.store.store import Usage
 
 PROVIDERS_THRESHOLD = 150_000
+MOST_THRESHOLD = 1 / 6  # of a context that is smaller than the paper's
 SUMMARIES = ("summary", "guided", "threshold", "compactionrl")
 NAMES = ("full", "window", "cleared", "carryon", *list(PRESETS)[1:], *SUMMARIES)
 
@@ -21,29 +22,56 @@ NAMES = ("full", "window", "cleared", "carryon", *list(PRESETS)[1:], *SUMMARIES)
 class Strategy:
     """It serves one conversation: `view` maps each history to what is sent."""
 
-    def __init__(self, view: baselines.Viewer = list) -> None:
+    def __init__(self, view: baselines.Viewer = baselines.whole) -> None:
         self.view = view
-        self.close: Callable[[], None] = lambda: None
+        self.request: Json = {}  # the fields that are sent beside the messages
+        self.now: float | None = None  # the time of a replayed call
         self.context: Context | None = None  # where the strategy is CarryOn's
         self.model = ""  # the name of the model that it calls
         self.usage = Usage(calls=0)  # of those calls
         self.folds: list[str] = []  # each checkpoint or summary
         self.outcomes: dict[str, int] = {}
+        self.close: Callable[[], None] = lambda: None
+
+    def answered(self, usage: Usage) -> None:
+        """Take in what the provider reported for the last view."""
 
 
-def _carryon(**options: Any) -> Strategy:
-    def view(history: list[Json]) -> list[Json]:
-        sent = context.view(history)
-        context.wait()
-        strategy.usage, strategy.outcomes = context.fold_usage, context.fold_outcomes
+class _CarryOn(Strategy):
+    context: Context
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(self._view)
+        options = {"workspace": "", "store": ":memory:", **options}
+        self.context = Context(
+            on_fold=lambda fold: self.folds.append(fold.text),
+            clock=lambda: self.now or time.time(),
+            **options,
+        )
+        self.close = self.context.close
+        self.model = self.context.settings.model.split(":", 1)[-1]
+
+    def _view(self, history: list[Json]) -> list[Json]:
+        self._served = self.context.serve({**self.request, "messages": history})
+        if scanner := self.context.scanner:
+            scanner.wait()  # a replayed agent takes no time, so the fold model would always be late
+            self.usage, self.outcomes = scanner.usage, dict(scanner.outcomes)
+        sent: list[Json] = self._served.view["messages"]
         return sent
 
-    strategy = Strategy(view)
-    options = {"workspace": "", "store": ":memory:", **options}
-    context = Context(on_fold=lambda fold: strategy.folds.append(fold.text), **options)
-    strategy.context, strategy.close = context, context.close
-    strategy.model = context.settings.model.split(":", 1)[-1]
-    return strategy
+    def answered(self, usage: Usage) -> None:
+        self.context.report(self._served, usage)
+
+
+def _summary_terms(name: str, chosen: settings.Settings) -> tuple[int, int, int]:
+    """The context's size, the free tokens under which it is summarised, and the steps that stay."""
+    if name == "threshold":
+        return PROVIDERS_THRESHOLD, 0, 0
+    if name == "compactionrl":
+        context = chosen.window or summaries.CONTEXT
+        threshold = min(summaries.THRESHOLD, int(context * MOST_THRESHOLD))
+        return context, threshold, summaries.KEPT_STEPS
+    return chosen.budget, 0, 0
 
 
 def _summary(name: str, chosen: settings.Settings, built: Any) -> Strategy:
@@ -54,16 +82,9 @@ def _summary(name: str, chosen: settings.Settings, built: Any) -> Strategy:
         from carryon.measure.summarising import summarising
 
     def spent(used: Usage) -> None:
-        strategy.usage = summed(strategy.usage, used)
+        strategy.usage += used
 
-    context, threshold, keep = {
-        "threshold": (PROVIDERS_THRESHOLD, 0, 0),
-        "compactionrl": (
-            chosen.window or summaries.CONTEXT,
-            min(summaries.THRESHOLD, (chosen.window or summaries.CONTEXT) // 6),
-            summaries.KEPT_STEPS,
-        ),
-    }.get(name, (chosen.budget, 0, 0))
+    context, threshold, keep = _summary_terms(name, chosen)
     model, strategy = FoldModel(chosen, built), Strategy()
     prompt = "guided" if name == "guided" else "summary"
     strategy.view = summarising(
@@ -77,8 +98,10 @@ def make(name: str, **options: Any) -> Strategy:
     """A new strategy by its name. `options` are those of a `Context`."""
     if name not in NAMES:
         raise SettingsError(f"strategy must be one of: {', '.join(NAMES)}")
-    if name == "carryon" or name in PRESETS:
-        return _carryon(**options if name == "carryon" else options | {"preset": name})
+    if name == "carryon":
+        return _CarryOn(**options)
+    if name in PRESETS:
+        return _CarryOn(**options | {"preset": name})
     built = None if isinstance(options.get("model"), str) else options.pop("model", None)
     options.pop("versions", None)
     chosen = settings.load(**options)
@@ -86,4 +109,6 @@ def make(name: str, **options: Any) -> Strategy:
         return _summary(name, chosen, built)
     if name == "full":
         return Strategy()
-    return Strategy((baselines.window if name == "window" else baselines.clearing)(chosen.budget))
+    if name == "window":
+        return Strategy(baselines.window(chosen.budget))
+    return Strategy(baselines.clearing(chosen.budget))

@@ -6,10 +6,10 @@ from carryon import wire
 from carryon.core import summaries
 from carryon.core.messages import Json
 from carryon.core.tokens import estimate
+from carryon.core.usage import Usage
 from carryon.errors import CarryOnError
 from carryon.fold.model import briefs
 from carryon.fold.model.client import FoldModel
-from carryon.store.store import Usage
 from carryon.wire.history import History
 
 

@@ -4,19 +4,25 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from carryon.calls.tools import Tools
+from carryon.core.usage import Usage
 from carryon.logs.run import Run
+from carryon.measure import baselines, billing
+from carryon.measure.billing import Tariff
 from carryon.measure.meter import Meter
 from carryon.measure.misses import Miss, Needs
 from carryon.measure.strategies import Strategy
-from carryon.store.store import Usage
 from carryon.wire.history import History
+
+type Progress = Callable[[float], object] | None  # is told the share of the work that is done
 
 
 class Trace(NamedTuple):
     strategy: Strategy
     meter: Meter
     misses: list[Miss]
+    used: list[Usage]  # what the provider would have reported for each call
     spent: list[Usage]  # on the fold model, up to each call
+    rewrites: set[int]  # the calls, from 0, whose view doesn't continue the one before
 
 
 def history_of(run: Run) -> History:
@@ -30,20 +36,29 @@ def follow(
     history: History,
     compared: Mapping[str, Strategy],
     tools: Tools,
-    progress: Callable[[float], object] | None = None,
+    progress: Progress = None,
+    tariff: Tariff | None = None,
 ) -> dict[str, Trace]:
-    known = dict(zip(map(id, run.messages), history.messages, strict=True))
-    needs = Needs(history, tools)
-    traces = {name: Trace(each, Meter(known), [], []) for name, each in compared.items()}
-    for number, call in enumerate(run.calls, 1):
-        step, needed = needs.at.get(call.at, (None, {}))
-        holders = {need: run.messages[source.message] for need, source in needed.items()}
-        for strategy, meter, misses, spent in traces.values():
-            meter.add(strategy.view(run.messages[: call.at]))
-            spent.append(strategy.usage)
-            if step and (absent := meter.absent(holders)):
-                found = needs.recall_finds(absent, strategy.context) if strategy.context else None
-                misses.append(Miss(number, step.number, {a: needed[a].step for a in absent}, found))
+    """Each strategy is driven as by the proxy: it has the model, the time and each call's usage."""
+    tariff = tariff or billing.tariff(run, history)
+    needs, traces = Needs(history, tools, run.messages), {}
+    for name, strategy in compared.items():
+        strategy.now = next((call.time for call in run.calls if call.time), None)
+        traces[name] = Trace(strategy, tariff.counting.meter(), [], [], [], set())
+    for number, messages in enumerate(baselines.histories(run)):
+        for trace in traces.values():
+            strategy, meter = trace.strategy, trace.meter
+            strategy.now = run.calls[number].time or strategy.now
+            strategy.request = tariff.request(number)
+            meter.add(strategy.view(messages))
+            used = tariff.reported(number, meter.sent[-1], meter.cached[-1], meter.rewritten)
+            strategy.answered(used)
+            trace.used.append(used)
+            trace.spent.append(strategy.usage)
+            if meter.rewritten:
+                trace.rewrites.add(number)
+            if miss := needs.miss(number + 1, len(messages), meter, strategy.context):
+                trace.misses.append(miss)
         if progress:
-            progress(number / len(run.calls))
+            progress((number + 1) / len(run.calls))
     return traces

@@ -1,23 +1,28 @@
 """What a page shows of a replay, an audit or a stored conversation."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
 from carryon import logs
+from carryon.core.masking import mask
 from carryon.core.steps import Step
-from carryon.core.text import one_line, strings_in
+from carryon.core.text import counted, one_line, strings_in
 from carryon.measure import archived, replay
 from carryon.measure.audit import Audit
-from carryon.measure.billing import Series
 from carryon.measure.replay import Comparison, Replay
-from carryon.measure.report import tables
+from carryon.measure.report import audits, tables
 from carryon.measure.report.tables import Table
+from carryon.measure.trace import Progress
 from carryon.runtime.overview import Overview, only_overview
 from carryon.store.store import Store
+
+LONGEST_LINE = 160  # characters, for each step
+MASKED = 4_000  # characters from its start that are searched for credentials
+KEPT = "Files, findings and commands that CarryOn kept track of"
 
 
 class Change(Struct, frozen=True):
@@ -30,71 +35,112 @@ class Change(Struct, frozen=True):
     findings: dict[str, Table] = {}
 
 
-class Section(Struct, frozen=True):
+class Section(Struct, frozen=True, kw_only=True):
+    """One run. Its sizes and costs have a value for each call, by strategy."""
+
     title: str
     about: list[str]
     totals: Table
     notes: list[str]
-    series: dict[str, Series]  # by strategy
-    names: Mapping[str, str]  # of the strategies
+    sizes: dict[str, list[int]]
+    costs: dict[str, list[float]] = {}
+    names: Mapping[str, str] = {}  # of strategies, where they aren't the usual ones
     changes_title: str
     changes: list[Change]
-    lists: dict[str, Table]
+    lists: dict[str, Table] = {}
+
+
+class Opening(Struct, frozen=True):
+    """What a page says first, about all of its runs."""
+
+    headline: list[str]
+    index: Table | None = None  # a row for each section, which ends in its title
+    totals: Table | None = None
 
 
 def _outline(step: Step) -> str:
     calls = [f"{call.name} {next(strings_in(call.arguments), '')}" for call in step.calls]
     said = [f"user> {step.typed}"] if step.typed else []
-    return f"#{step.number} " + one_line(" · ".join([*said, *calls]) or step.prose, 160)
+    text = " · ".join([*said, *calls]) or step.prose
+    return f"#{step.number} {one_line(mask(text[:MASKED]), LONGEST_LINE)}"
 
 
-def _folds(view: Overview, steps: Sequence[Step], head: int) -> Iterator[Change]:
+def _folds(view: Overview, compared: Comparison) -> Iterator[Change]:
+    steps, start = compared.history.steps, compared.history.head
     for number, fold in enumerate(view.folds, 1):
         title = (
-            f"Fold {number}, at #{fold.step}: {fold.tokens_before:,} to {fold.tokens_after:,} "
-            f"tokens; {len(fold.added)} records added, {len(fold.updated)} updated"
+            f"Fold {number}, at step {fold.step}: "
+            f"about {fold.tokens_before:,} tokens became {fold.tokens_after:,}"
         )
-        yield Change(title, [_outline(step) for step in steps[head : fold.tail - 1]], fold.text)
-        head = fold.tail - 1
+        yield Change(title, [_outline(step) for step in steps[start : fold.tail - 1]], fold.text)
+        start = fold.tail - 1
 
 
-def _folded(
-    title: str, about: list[str], notes: list[str], compared: Comparison, view: Overview | None,
-    names: Mapping[str, str] = tables.NAMES,
-) -> Section:  # fmt: skip
-    lists = {"Carriers": tables.carriers(view.carriers if view else ())}
-    for name, trace in reversed(compared.traces.items()):
-        if name != "full":
-            lists[f"Misses: {names.get(name, name)}"] = tables.misses(trace.misses)
-    history = compared.history
-    folds = list(_folds(view, history.steps, history.head)) if view else []
-    totals = tables.totals(compared.totals, names)
-    return Section(title, about, totals, notes, compared.series, names, "Folds", folds, lists)
+def _sizes(compared: Comparison) -> dict[str, list[int]]:
+    return {name: series.size for name, series in compared.series.items()}
+
+
+def _costs(compared: Comparison) -> dict[str, list[float]]:
+    return {name: series.charged for name, series in compared.series.items()}
 
 
 def of_replay(
     path: Path,
     options: Mapping[str, Any],
     extra: Sequence[str] = (),
-    progress: Callable[[float], object] | None = None,
+    progress: Progress = None,
+    prices: str = "",
 ) -> tuple[Replay, Section]:
     with tempfile.TemporaryDirectory() as folder:
         store = str(Path(folder, "store.db"))
-        compared = replay.compare(logs.read(path), options, extra, progress, store)
+        compared = replay.compare(logs.read(path), options, extra, progress, store, prices)
         view = only_overview(store)
     result = replay.summary(path, compared, options)
-    notes = [*tables.replay_notes(result), "Dates in a checkpoint are the replay's, not the log's."]
-    return result, _folded(result.file, [tables.about_replay(result)], notes, compared, view)
+    lists = {KEPT: tables.carriers(view.carriers if view else ())}
+    for name, trace in reversed(compared.traces.items()):
+        if name != "full":
+            lists[f"Misses: {tables.label(name)}"] = tables.misses(trace.misses)
+    return result, Section(
+        title=result.file,
+        about=[tables.about_replay(result)],
+        totals=tables.totals(compared.totals),
+        notes=list(tables.replay_notes(result)),
+        sizes=_sizes(compared),
+        costs=_costs(compared),
+        changes_title="Folds",
+        changes=list(_folds(view, compared)) if view else [],
+        lists=lists,
+    )
 
 
 def of_conversation(store: Store, view: Overview, tip: str) -> Section:
-    return _folded(
-        view.conversation.title or view.conversation.id,
-        [f"Conversation {view.conversation.id}", *tables.about_conversation(view)],
-        ["Tokens are estimated from the archived steps, and $3 a million is assumed."],
-        Comparison(archived.run_of(store, view, tip)),
-        view,
-        {**tables.NAMES, "recorded": "as served"},
+    """Its totals are the provider's where it reported any. With no model stored, it has no costs."""
+    compared, used = Comparison(archived.run_of(store, view, tip)), view.usage
+    names = {"full": "without CarryOn", "recorded": "with CarryOn"}
+    if used.calls:
+        calls, tokens = used.calls, {"full": used.unfolded, "recorded": used.prompt}
+        note = (
+            f"The provider reported usage for {counted(calls, 'call')}, with {used.cached:,} tokens "
+            "read from its cache. The figure without CarryOn and the chart are estimates."
+        )
+    else:
+        calls = len(compared.run.calls)
+        tokens = {name: totals.tokens for name, totals in compared.totals.items()}
+        note = "No usage was reported, so tokens are estimated from the archived steps."
+    rows = [(names[name], f"{calls:,}", f"{count:,}") for name, count in tokens.items()]
+    return Section(
+        title=view.conversation.title or view.conversation.id,
+        about=[f"Conversation {view.conversation.id}", tables.conversation_size(view)],
+        totals=Table(("", ">calls", ">input tokens"), rows),
+        notes=[note, *tables.conversation_notes(view)],
+        sizes=_sizes(compared),
+        names=names,
+        changes_title="Folds",
+        changes=list(_folds(view, compared)),
+        lists={
+            KEPT: tables.carriers(view.carriers),
+            "Misses": tables.misses(compared.traces["recorded"].misses),
+        },
     )
 
 
@@ -103,23 +149,24 @@ def of_audit(result: Audit, compared: Comparison) -> Section:
     for number, found in enumerate(result.compactions, 1):
         changes.append(
             Change(
-                tables.about_compaction(number, found),
+                audits.about_compaction(number, found),
                 [_outline(step) for step in compared.history.steps[since : found.step]],
-                found.summary or tables.UNREADABLE,
-                tables.rework(found),
-                tables.compaction(found),
+                found.summary or audits.UNREADABLE,
+                audits.rework(found),
+                audits.compaction(found),
             )
         )
         since = found.step
+    notes = [tables.price_note(compared.tariff.model, compared.tariff.priced)]
+    if not all(found.readable for found in result.compactions):
+        notes.append(tables.UPPER_BOUND)
     return Section(
-        result.file,
-        [tables.about_audit(result)],
-        tables.totals(compared.totals),
-        [tables.price_note(compared.run.model, compared.tariff.priced)]
-        + [tables.UPPER_BOUND] * any(not found.readable for found in result.compactions),
-        compared.series,
-        tables.NAMES,
-        "Compactions",
-        changes,
-        {},
+        title=result.file,
+        about=[audits.about_audit(result)],
+        totals=tables.totals(compared.totals),
+        notes=notes,
+        sizes=_sizes(compared),
+        costs=_costs(compared),
+        changes_title="Compactions",
+        changes=changes,
     )

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from carryon.core.masking import mask
 from carryon.core.text import counted, one_line
 
 if TYPE_CHECKING:
-    from carryon.measure.audit import Audit, Finding
     from carryon.measure.drift import Drift
     from carryon.measure.misses import Miss
     from carryon.measure.replay import Replay, Totals
@@ -20,14 +20,13 @@ NAMES = {
     "carryon": "CarryOn",
 }
 LEGEND = (
-    "A miss is a call that used a name, or edited a line, that had left its view. With look-ups, "
-    "each miss costs one more call.\n"
-    "Costs assume a prompt cache that never expires, and an agent that takes the same steps."
+    "As recorded is what the agent really sent, with its own compactions. A miss is a call that "
+    "used a name, or edited a line, that had left its context; a look-up is the extra call that "
+    "would fetch it back. A replay assumes that the agent takes the same steps."
 )
+MOST_CITED = 4  # steps that are listed in full
+LONGEST_CELL = 240  # characters
 UPPER_BOUND = "A recorded summary is unreadable, so the misses as recorded are an upper bound."
-UNREADABLE = (
-    "The summary is unreadable (encrypted, or not in the log), so what it dropped is unknown."
-)
 
 
 class Table(NamedTuple):
@@ -41,24 +40,30 @@ def label(strategy: str) -> str:
 
 def cited(steps: Sequence[int]) -> str:
     marks = [f"#{step}" for step in steps]
-    return " ".join(marks if len(marks) < 5 else [marks[0], "…", *marks[-2:]])
+    if len(marks) > MOST_CITED:
+        marks = [marks[0], "…", *marks[-2:]]
+    return " ".join(marks)
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}"
 
 
 def _number(value: float | None, form: str = ",") -> str:
     return "-" if value is None else format(value, form)
 
 
-def totals(each: Mapping[str, Totals], names: Mapping[str, str] = NAMES) -> Table:
-    full = each["full"].cost
+def totals(each: Mapping[str, Totals]) -> Table:
+    recorded = each["recorded"].cost
     headings = (
-        "", ">input tokens", ">peak context", ">input cost", ">of full",
-        ">misses", ">recall finds", ">with look-ups",
+        "", ">input tokens", ">largest request", ">misses", ">input cost", ">with look-ups",
+        ">of recorded", ">output cost",
     )  # fmt: skip
     rows = [
         (
-            names.get(name, name), f"{t.tokens:,}", f"{t.peak:,}", f"${t.cost:,.2f}",
-            f"{t.cost / full:.2f}" if full else "", t.misses, _number(t.recalled),
-            f"${t.charged:,.2f}",
+            label(name), f"{t.tokens:,}", f"{t.peak:,}", t.misses, dollars(t.cost),
+            dollars(t.charged), f"{t.charged / recorded:.0%}" if recorded else "-",
+            dollars(t.output_cost),
         )
         for name, t in each.items()
     ]  # fmt: skip
@@ -67,45 +72,58 @@ def totals(each: Mapping[str, Totals], names: Mapping[str, str] = NAMES) -> Tabl
 
 def fold_calls(each: Mapping[str, Totals]) -> Iterator[str]:
     for name, t in each.items():
-        if t.fold_calls or t.edits:
+        if name == "recorded" and t.fold_calls:
+            calls = counted(t.fold_calls, "call")
+            yield f"As recorded includes about {dollars(t.fold_cost)} for {calls} to summarise."
+        elif t.fold_calls or t.edits:
             yield (
                 f"{label(name)} includes {t.fold_calls} fold calls: "
-                f"{t.fold_tokens:,} tokens, ${t.fold_cost:,.2f}."
+                f"{t.fold_tokens:,} tokens, {dollars(t.fold_cost)}."
             )
         yield from (f"  {count:4} {outcome}" for outcome, count in sorted(t.edits.items()))
 
 
 def about_replay(run: Replay) -> str:
     calls, made = counted(run.calls, "call"), counted(run.folds, "fold")
-    return f"{run.format}, {calls}, {made} at a budget of {run.budget:,}"
+    return f"{run.format}, {calls}, {made} at a budget of {run.budget:,} tokens"
 
 
-def price_note(model: str | None, priced: bool) -> str:
-    if model and priced:
-        return f"Prices of {one_line(model)}."
+def price_note(model: str, priced: bool) -> str:
+    if priced:
+        return f"Prices are those of {one_line(model)}."
     unknown = f"No prices are known for {one_line(model)}" if model else "No model is named"
     return f"{unknown}, so $3 a million tokens is assumed."
 
 
+def _counting_note(run: Replay) -> str:
+    if run.reported_cost is None:
+        fitted = run.scale != 1
+        return "Tokens are fitted to the log's usage." if fitted else "Tokens are estimated."
+    recorded = run.strategies["recorded"]
+    return (
+        f"The log's own usage puts the agent's input at {dollars(run.reported_cost)}, "
+        f"and this replay at {dollars(recorded.cost - recorded.fold_cost)}."
+    )
+
+
+def _verdict(run: Replay) -> str:
+    if call := run.strategies["carryon"].pays_off_at:
+        return f"CarryOn is the cheaper from call {call} on, look-ups included."
+    if run.too_short:
+        why = "it ended before its folds paid off" if run.folds else "no fold was due"
+        return f"This run is too short to gain: {why}."
+    return "With look-ups included, CarryOn is no cheaper by the end of this run."
+
+
 def replay_notes(run: Replay) -> Iterator[str]:
+    yield _verdict(run)
+    ours = run.strategies["carryon"]
+    if ours.misses:
+        yield f"A search of the archive finds {ours.recalled} of CarryOn's {ours.misses} misses."
+    yield f"{price_note(run.prices, run.priced)} {_counting_note(run)}"
     yield from fold_calls(run.strategies)
-    prices = price_note(run.model, run.priced)
-    if run.scale != 1:
-        yield (
-            f"{prices} Tokens are fitted to the log's reported usage: "
-            f"estimate x {run.scale}, plus {run.fixed_tokens:,} a call."
-        )
-    else:
-        yield f"{prices} Tokens are estimated."
     if run.unreadable:
         yield UPPER_BOUND
-    if call := run.strategies["carryon"].pays_off_at:
-        yield f"Folding pays off from call {call}, look-ups included."
-    elif run.too_short:
-        why = "it ended before its folds paid off" if run.folds else "it never outgrew the budget"
-        yield f"This run is too short to gain: {why}."
-    else:
-        yield "With look-ups included, folding has not paid off by the end of this run."
 
 
 def misses(found: Iterable[Miss]) -> Table:
@@ -115,67 +133,41 @@ def misses(found: Iterable[Miss]) -> Table:
             f"#{miss.step}",
             cited(sorted(set(miss.absent.values()))),
             {None: "-", True: "yes", False: "no"}[miss.recalled],
-            one_line(" · ".join(miss.absent), 240),
+            one_line(" · ".join(miss.absent), LONGEST_CELL),
         )
         for miss in found
     ]
-    return Table((">call", "needed at", "last seen at", "recall finds", "absent"), rows)
-
-
-def about_audit(run: Audit) -> str:
-    made = counted(len(run.compactions), "compaction") if run.compactions else "no compactions"
-    return f"{run.format}, {counted(run.calls, 'call')}, {made}"
-
-
-def about_compaction(number: int, found: Finding) -> str:
-    return (
-        f"Compaction {number}, after #{found.step}: "
-        f"{found.tokens_before:,} to {found.tokens_after:,} tokens"
-    )
-
-
-def compaction(found: Finding) -> dict[str, Table]:
-    """Its findings, by title."""
-    tables = {}
-    if lost := found.dropped:
-        for title, items in (
-            ("User messages not kept word for word", lost.user_messages),
-            ("Changed files no longer named", lost.changed_files),
-            ("Commands not kept word for word", lost.commands),
-        ):
-            tables[title] = Table(("steps", "text"), [(cited(i.steps), i.text) for i in items])
-        tables["Names and lines needed later"] = Table(
-            ("last seen at", "needed at", "text"),
-            [(cited(i.steps), cited(i.needed_at), i.text) for i in lost.needed_later],
-        )
-    tables["Rework that followed"] = Table(
-        ("step", "repeats", "kind", "what"),
-        [(f"#{r.step}", f"#{r.earlier}", r.kind, r.what) for r in found.rework],
-    )
-    return tables
-
-
-def rework(found: Finding) -> Table:
     return Table(
-        ("rework", f">{found.span} steps before", f">{found.span} steps after"),
-        [(kind, found.before[kind], count) for kind, count in found.after.items()],
+        (">call", "needed at", "last seen at", "search finds it", "what was missing"), rows
     )
 
 
-def about_conversation(view: Overview) -> Iterator[str]:
+def conversation_size(view: Overview) -> str:
     workspace = view.conversation.workspace or "not set"
-    yield f"{view.steps} steps, {counted(len(view.folds), 'fold')}, workspace {workspace}"
-    if (used := view.usage).calls:
-        yield (
-            f"{used.calls:,} calls sent {used.prompt:,} tokens ({used.cached:,} cached), "
-            f"of about {used.unfolded:,} unfolded"
-        )
-    if (used := view.fold_usage).calls:
+    return f"{view.steps} steps, {counted(len(view.folds), 'fold')}, workspace {workspace}"
+
+
+def conversation_notes(view: Overview) -> Iterator[str]:
+    used = view.fold_usage
+    if used.calls:
         yield (
             f"{used.calls:,} calls to the fold model sent {used.prompt:,} tokens "
             f"and got {used.output:,}"
         )
-    yield from (*(f"Pinned: {pin}" for pin in view.pins), *view.approvals, *view.stale)
+    yield from (f"Pinned: {mask(pin)}" for pin in view.pins)
+    yield from map(mask, view.approvals)
+    yield from view.stale
+
+
+def about_conversation(view: Overview) -> Iterator[str]:
+    yield conversation_size(view)
+    used = view.usage
+    if used.calls:
+        yield (
+            f"{used.calls:,} calls sent {used.prompt:,} tokens ({used.cached:,} cached), "
+            f"of about {used.unfolded:,} unfolded"
+        )
+    yield from conversation_notes(view)
 
 
 def folds(each: Iterable[FoldSummary], moment: Callable[[float], str]) -> Table:
@@ -194,7 +186,7 @@ def folds(each: Iterable[FoldSummary], moment: Callable[[float], str]) -> Table:
 
 
 def carriers(each: Iterable[Carrier]) -> Table:
-    rows = [(c.kind, c.version, c.status, c.summary) for c in each]
+    rows = [(c.kind, c.version, c.status, mask(c.summary)) for c in each]
     return Table(("kind", ">version", "status", "carrier"), rows)
 
 
