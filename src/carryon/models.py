@@ -38,9 +38,6 @@ class Facts(NamedTuple):
         )
         return total / MILLION
 
-    def cost(self, prompt: int, cached: int = 0, written: int = 0, output: int = 0) -> float:
-        return self.price(Usage(prompt, cached, output, written=written))
-
 
 # For a model with no known prices. Most vendors relate cache writes and reads to input like this.
 ASSUMED = Facts(None, fresh=3.75, fresh_long=6.0, cached=0.3, uncached=3.0, output=15.0)
@@ -69,13 +66,14 @@ def _facts_at(found: Any, size: int) -> Facts:
     )
 
 
-@lru_cache(maxsize=256)
 def facts(model: str) -> Facts | None:
-    if not model:
-        return None
+    return _looked_up(model[:LONGEST_NAME].rpartition("/")[2]) if model else None
+
+
+@lru_cache(maxsize=256)
+def _looked_up(name: str) -> Facts | None:
     import genai_prices  # slow to import, and not needed for short runs
 
-    name = model[:LONGEST_NAME].rpartition("/")[2]
     try:
         found = genai_prices.calc_price(genai_prices.Usage(input_tokens=1), name)
     except LookupError, ValueError:
@@ -85,11 +83,8 @@ def facts(model: str) -> Facts | None:
     return _facts_at(found, 0)._replace(tiers=tiers)
 
 
-def terms_of(model: str) -> tuple[int, float]:
-    """A model's window, and how many cache reads the extra cost of a cache write would pay for."""
-    known = facts(model[:LONGEST_NAME]) or ASSUMED
-    prices = known if known.cached else ASSUMED
-    return known.window or DEFAULT_WINDOW, prices.fresh / prices.cached - 1
+def window_of(model: str) -> int:
+    return (facts(model) or ASSUMED).window or DEFAULT_WINDOW
 
 
 def cache_life(model: str) -> float:

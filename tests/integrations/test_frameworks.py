@@ -114,7 +114,7 @@ def test_a_wrong_recall_is_answered_with_the_reason(kind, model):
 @pytest.mark.parametrize("kind", [LangChain, PydanticAI, OpenAIAgents, Mini])
 def test_the_hosts_tools_and_model_count_toward_the_window(kind, model, monkeypatch):
     names = set()
-    monkeypatch.setattr("carryon.models.terms_of", lambda name: names.add(name) or (9_000, 11.5))
+    monkeypatch.setattr("carryon.models.window_of", lambda name: names.add(name) or 9_000)
     for words, folds in ((3, False), (5_000, True)):
         host = kind(small(budget=50_000), about=filler(words))
         model.moves = [*map(host.fetch, (2, 3, 4, 5)), host.finish()]

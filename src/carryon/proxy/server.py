@@ -93,7 +93,7 @@ class Proxy:
     def _warm_up(self) -> None:
         """Open the store and load the models' data, while the first request is still to come."""
         self._context.store_works()
-        models.terms_of("warm-up")
+        models.window_of("warm-up")
 
     async def _handle(self, upstream: Upstream, request: web.BaseRequest) -> web.StreamResponse:
         token, target = split_token(request)

@@ -3,7 +3,6 @@
 import logging
 import math
 from collections.abc import Callable
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -11,9 +10,10 @@ from msgspec import structs
 
 from carryon import models
 from carryon.calls.tools import Tools
-from carryon.core import policy
+from carryon.core import payoff, policy
 from carryon.core.entries import Fold
-from carryon.core.policy import Gauge, Limits
+from carryon.core.gauge import Gauge
+from carryon.core.policy import Limits
 from carryon.core.presets import PRESETS
 from carryon.core.records import is_carrier
 from carryon.core.usage import Usage
@@ -21,7 +21,7 @@ from carryon.errors import SettingsError, needing
 from carryon.fold import stages
 from carryon.fold.job import Job, Occasion, Scanned
 from carryon.fold.validate import FoldRefused
-from carryon.runtime import rereading, sizes
+from carryon.runtime import caching, rereading, sizes
 from carryon.runtime.containing import Container
 from carryon.runtime.served import Served
 from carryon.runtime.session import Session
@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     from carryon.runtime.scanning import Scanner
 
 FITS_ANYWHERE = 1_800  # tokens; below this the model's window isn't looked up
-IDLE_STEPS = 3  # a wait before any of these newest steps counts as a pause
 RETRY_SHARE = 1 / 8  # of the budget, by which a view must grow before a failed fold is tried again
 
 log = logging.getLogger("carryon")
@@ -47,10 +46,14 @@ class _Pace:
         self.failed_at = math.inf  # the view's size when a fold last failed
 
 
-def _idle(session: Session) -> float:
-    """The longest wait before any of the newest steps."""
-    times = filter(None, map(session.seen, session.steps[-IDLE_STEPS:]))
-    return max((later - earlier for earlier, later in pairwise(times)), default=0.0)
+def _model(session: Session, request: Request, size: int) -> str:
+    """Its name, unless the request is so small that loading the table of models isn't worth it."""
+    return request.model if size + session.fixed_tokens() > FITS_ANYWHERE else ""
+
+
+def _is_folded(session: Session) -> bool:
+    """Whether the last fold saw the newest step."""
+    return session.lineage.tracked == len(session.steps)
 
 
 class Folding:
@@ -85,18 +88,16 @@ class Folding:
         return self._paces.setdefault(session, _Pace())
 
     def reported(self, session: Session, served: Served, used: Usage) -> None:
-        self._pace(session).gauge.reported(served.view_tokens, used.prompt, used.output)
+        gauge = self._pace(session).gauge
+        gauge.reported(served.view_tokens, used.prompt, session.lineage.tracked)
 
     def overflowed(self, session: Session, served: Served, window: int | None) -> None:
         self._pace(session).gauge.overflowed(served.view_tokens, window)
 
     def _limits(self, session: Session, request: Request, size: int, growth: float) -> Limits:
-        fixed = session.fixed_tokens()
-        model = request.model if size + fixed > FITS_ANYWHERE else ""
-        window, rewrite = models.terms_of(model)
-        window = self._settings.window or window
+        window = self._settings.window or models.window_of(_model(session, request, size))
         return self._pace(session).gauge.limits(
-            self._settings.budget * growth, window, fixed, request.reply_room, rewrite
+            self._settings.budget * growth, window, session.fixed_tokens(), request.reply_room
         )
 
     def _job(self, session: Session, limits: Limits) -> Job:
@@ -112,54 +113,78 @@ class Folding:
             recall=self._settings.recall or session.recall_tool(),
         )
 
+    def _is_due(self, session: Session, request: Request, size: int, limits: Limits) -> bool:
+        last = session.lineage.fold
+        tail = session.steps[last.through if last else session.head :]
+        if policy.is_over(size, tail, last, limits):
+            return True
+        if last and last.growth > 1:  # the agent needs all the room that it has been given
+            return False
+        cache = caching.terms(_model(session, request, size), request.fields, session.markers)
+        return payoff.pays(tail, last, self._settings.budget, cache, caching.idle(session))
+
+    def _is_wanted(
+        self, session: Session, request: Request, size: int, limits: Limits, scanned: Scanned
+    ) -> bool:
+        """Whether to fold a view that could also be sent as it is."""
+        if self._preset.rules:
+            due = self._is_due(session, request, size, limits)
+        else:
+            due = any(map(is_carrier, scanned.edits))
+        just_failed = 0 <= size - self._pace(session).failed_at < limits.budget * RETRY_SHARE
+        if not due or just_failed:
+            return False
+        return not policy.is_mostly_words(size, session.steps, session.head, limits)
+
     def fold(self, session: Session, request: Request, force: bool) -> Fold | None:
         """A validated fold, if one is due."""
-        last, shown, size = session.lineage.fold, sizes.shown(session), sizes.of_view(session)
-        pace = self._pace(session)
-        growth = last.growth if last else 1.0
-        limits = self._limits(session, request, size, growth)
-        again = session.lineage.tracked == len(session.steps)
+        last, shown, pace = session.lineage.fold, sizes.shown(session), self._pace(session)
+        size = sizes.of_view(session) + pace.gauge.hidden(session.lineage.tracked)
+        limits = self._limits(session, request, size, last.growth if last else 1.0)
         was_too_long = size > limits.free and pace.gauge.ceiling < math.inf
-        if not shown or (again and not was_too_long):
+        if not shown or (_is_folded(session) and not was_too_long):
             return None
         scanned = self.scanner.scanned(session) if self.scanner else Scanned()
         pressed = force or session.view_lost or policy.is_urgent(size, shown, limits)
-        if self._preset.rules:
-            due = policy.is_due(size, session.steps, last, limits, _idle(session))
-        else:
-            due = any(map(is_carrier, scanned.edits))
-        if not pressed and (
-            not due
-            or 0 <= size - pace.failed_at < limits.budget * RETRY_SHARE
-            or policy.is_mostly_words(size, session.steps, session.head, limits)
-        ):
-            return None
-        signed = any(step.signed for step in session.steps)
-        if signed and not session.takes_text(request):
+        if not pressed and not self._is_wanted(session, request, size, limits, scanned):
             return None
         if session.rehearsing:  # a preview's failure must not hold back the real fold
             pace = _Pace()
         pace.failed_at = size
         with self._contained("fold"):
-            if last and rereading.is_looping(session.steps, last, self._tools):
-                growth = min(growth * 2, policy.MOST_GROWTH)
-                limits = self._limits(session, request, size, growth)
-            preset = structs.replace(self._preset, rules=True) if pressed else self._preset
-            job = structs.replace(self._job(session, limits), preset=preset, scanned=scanned)
-            repairs = signed and session.view_lost
-            occasion = Occasion(session.wire(request).NAME, size, signed, again, repairs)
-            try:
-                fold = stages.fold(job, occasion)
-            except FoldRefused as reason:
-                # A refusal is not remembered, or another replica would answer a retry differently.
-                pace.failed_at = math.inf
-                log.debug("A fold at #%d was refused: %s", len(session.steps), reason)
-                return None
+            fold = self._attempt(session, request, size, scanned, pressed)
+            # A refusal is not remembered, or another replica would answer a retry differently.
             pace.failed_at = math.inf
-            if not pressed and fold.after > size * policy.MOST_LEFT:
-                return None
-            return structs.replace(fold, at=session.now(), growth=growth)
+            return fold
         return None
+
+    def _growth(self, session: Session) -> float:
+        last = session.lineage.fold
+        if not last:
+            return 1.0
+        if rereading.is_looping(session.steps, last, self._tools):
+            return min(last.growth * policy.GROWTH, policy.MOST_GROWTH)
+        return last.growth
+
+    def _attempt(
+        self, session: Session, request: Request, size: int, scanned: Scanned, pressed: bool
+    ) -> Fold | None:
+        signed = any(step.signed for step in session.steps)
+        if signed and not session.takes_text(request):
+            return None
+        growth = self._growth(session)
+        preset = structs.replace(self._preset, rules=True) if pressed else self._preset
+        job = self._job(session, self._limits(session, request, size, growth))
+        repairs = signed and session.view_lost
+        occasion = Occasion(session.wire(request).NAME, size, signed, _is_folded(session), repairs)
+        try:
+            fold = stages.fold(structs.replace(job, preset=preset, scanned=scanned), occasion)
+        except FoldRefused as reason:
+            log.debug("A fold at #%d was refused: %s", len(session.steps), reason)
+            return None
+        if not pressed and fold.after > size * policy.MOST_LEFT:
+            return None
+        return structs.replace(fold, at=session.now(), growth=growth)
 
     def scan(self, session: Session, request: Request, folded: bool) -> None:
         """Let the fold model, if there is one, work ahead of the next fold."""
@@ -172,5 +197,5 @@ class Folding:
 
     def handoff(self, session: Session) -> str:
         window = self._settings.window or models.DEFAULT_WINDOW
-        limits = Gauge().limits(self._settings.budget, window, fixed=0, reply=0, rewrite=0)
+        limits = Gauge().limits(self._settings.budget, window)
         return stages.handoff(self._job(session, limits))
