@@ -51,8 +51,12 @@ HUNK = {"hunks": (("x", "y"),)}
             {"command": "cd src && cat > a <<'EOF'\nrm b\nEOF"},
             Changed("src/a", "wrote", "rm b\n"),
         ),
-        ("bash", {"command": "sed -i 's/a b/c/' 'a.py' 2>/dev/null"}, Changed("a.py", "changed")),
-        ("shell", {"command": ["bash", "-lc", "rm -f old.txt"]}, Changed("old.txt", "deleted")),
+        ("bash", {"command": "sed -i 's/a b/c/' 'a.py' >/dev/null"}, Changed("a.py", "changed")),
+        (
+            "shell",
+            {"command": ["bash", "-lc", "rm -f old.txt"]},
+            Changed("old.txt", "deleted", if_there=True),
+        ),
     ],
 )
 def test_a_change_is_read_from_any_agents_call(name, arguments, expected):
@@ -155,4 +159,4 @@ def test_a_result_that_was_encoded_as_json_is_read_as_its_lines():
 
 def test_a_path_that_the_shell_would_expand_is_not_a_file():
     found = effects("bash", {"command": "sed -n 1,2p $(go env GOROOT)/a.go"}, "one\ntwo")
-    assert [type(effect) for effect in found] == [Ran]
+    assert not [effect for effect in found if isinstance(effect, Saw)]

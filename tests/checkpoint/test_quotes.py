@@ -51,7 +51,7 @@ def test_an_edit_that_fits_several_places_makes_up_no_line():
     for copy in (patched, replaced):
         copy.read(list(enumerate(lines, 1)), 1, READ)
     patched.edit([("}", "}\ntype added int")], 2, whole_lines=True)
-    assert [line.text for n, line in sorted(patched.lines.items()) if n < UNPLACED] == lines
+    assert [line.text for n, line in sorted(patched.remembered.items()) if n < UNPLACED] == lines
     assert "type added int" in [line.text for line in patched.lines.values()]
     replaced.edit([("old_name", "new_name")], 2)
     assert not [line for line in replaced.lines.values() if "old_name" in line.text]
@@ -64,9 +64,9 @@ def test_code_that_only_resembles_our_tags_is_quoted_exactly():
 
 def test_a_reverted_file_is_not_quoted_with_its_edits():
     write = ("", "write", {"path": "a.py", "content": "some_value = load_all(1)"}, "ok")
-    assert "some_value" in handoff(write, ran("git checkout release-1.2", ""))
+    assert "some_value" in handoff(write, ran("git checkout -b release-1.2", ""))
     reverted = handoff(write, ran("git checkout -- a.py", ""))
-    assert "a.py: your command rewrote it" in reverted and "some_value" not in reverted
+    assert "a.py: you restored it from git" in reverted and "some_value" not in reverted
 
 
 def test_a_copy_follows_edits_and_lines_that_moved():
@@ -77,7 +77,7 @@ def test_a_copy_follows_edits_and_lines_that_moved():
     edited = "\n".join(lines).replace("number 3 of", "number 3\nand more of").split("\n")
     assert [line.text for _, line in sorted(copy.lines.items())] == edited
     copy.read(list(enumerate(edited[9:15], 15)), 3, READ)  # five lines were put in above
-    assert copy.lines[26].text == lines[-1]
+    assert copy.remembered[26].text == lines[-1]
 
 
 def test_old_lines_get_less_room_if_the_agent_reads_before_it_edits():

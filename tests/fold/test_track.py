@@ -88,7 +88,7 @@ def test_repeated_attempts_are_one_record():
     text = handoff(
         *(ran("squash assets/", f"Exit code 1\nerror: bad profile ({n} ms)") for n in range(3))
     )
-    assert "Failed: `squash assets/` (#2, #3, #4, exit 1, 3 times, same error)" in text
+    assert "Failed: `squash assets/` (#4, exit 1, 3 times, same error)" in text
 
 
 def test_a_test_result_is_stale_after_a_later_edit():
@@ -96,7 +96,7 @@ def test_a_test_result_is_stale_after_a_later_edit():
         ran("pytest", "Exit code 0\n3 passed"),
         ("", "write", {"path": "a.py", "content": ""}, "ok"),
     )
-    assert "Works: `pytest` (#2, stale: a.py changed since)" in text
+    assert "Works: `pytest` (#2, stale: files changed since)" in text
 
 
 def test_a_script_is_collapsed_and_its_echo_stripped():

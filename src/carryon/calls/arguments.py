@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from msgspec import Struct
 
 from carryon.calls.effects import Ending
+from carryon.calls.shell.place import Shell
 from carryon.core.messages import Json
 from carryon.core.steps import Call
 from carryon.core.text import as_json, json_or_text
@@ -25,7 +26,7 @@ ARGUMENTS = {
     "edits": ("edits",),
     "content": ("content", "file_text", "contents"),
     "diff": ("diff",),
-    "line": ("offset", "start_line"),
+    "line": ("offset", "start_line", "view_range"),
     "command": ("command", "cmd", "keystrokes", "commands"),
     "folder": ("workdir", "cwd", "working_directory"),
     "purpose": ("description", "title", "subject"),
@@ -45,6 +46,9 @@ class Use(Struct, frozen=True):
     call: Call
     given: Json
     ending: Ending
+    shell: Shell
+    kind: str  # of the row that reads it
+    is_own: bool = False  # the user declared the tool
 
     def text(self, role: str) -> str:
         value = self.given.get(role, "")

@@ -5,6 +5,22 @@ from typing import Literal
 from msgspec import Struct
 
 from carryon.core.records import Outcome, Task
+from carryon.core.records.work import Scope, Verdict
+
+ANYTHING = "*"  # in a path, whatever can't be known
+type GitEvent = Literal[
+    "started",  # a repository of its own was made in the folder
+    "on",  # the branch was shown
+    "branched",  # to a new name for the same commit
+    "switched",
+    "head",  # the last commit was shown
+    "moved",  # the branch may now end in another commit
+    "amended",
+    "committed",
+    "pushed",
+    "settled",  # earlier changes are no longer known to be uncommitted
+    "opened",  # a pull request
+]
 
 
 class Ending(Struct, frozen=True):
@@ -14,6 +30,11 @@ class Ending(Struct, frozen=True):
     outcome: Outcome
     code: int | None = None
     job: str = ""
+    started: bool = True  # else the client failed before it ran anything
+    partial: bool = False  # the output may leave out what was printed
+    unflagged: bool = False  # no code, but this client flags every command that fails
+    on_screen: bool = False  # the output is a terminal's screen
+    new_shell: bool = False  # the wrapper is of a client that starts a shell for each call
 
 
 class Saw(Struct, frozen=True):
@@ -26,10 +47,24 @@ class Saw(Struct, frozen=True):
 
 class Changed(Struct, frozen=True):
     path: str
-    how: Literal["wrote", "edited", "changed", "deleted"]
-    text: str | None = None  # the whole new content, where known
+    how: Literal["wrote", "edited", "changed", "deleted", "reverted"]
+    text: str | None = None  # where known: the whole new content or, of an edit, what it appended
     hunks: tuple[tuple[str, str], ...] = ()  # old and new text
     whole_lines: bool = False  # a patch's are; a replacement may start and end within a line
+    if_there: bool = False  # the call works just as well if there is no such file
+
+
+class Doubted(Struct, frozen=True):
+    """These files, and those under these folders, may have changed."""
+
+    paths: tuple[str, ...] = (ANYTHING,)
+
+
+class InGit(Struct, frozen=True):
+    folder: str
+    event: GitEvent
+    value: str = ""  # a branch, a hash or an address; empty if it wasn't shown
+    subject: str = ""  # of a commit
 
 
 class Ran(Struct, frozen=True):
@@ -41,6 +76,10 @@ class Ran(Struct, frozen=True):
     folder: str = ""
     purpose: str = ""
     job: str = ""  # the id under which it goes on running
+    workdir: str = ""  # the folder that the call itself named
+    scopes: tuple[Scope, ...] = ()  # of its tests, builds and lints
+    verdict: Verdict = ""
+    maybe_ran: bool = False  # it was refused, or else stopped as it ran
 
 
 class Polled(Struct, frozen=True):
@@ -61,6 +100,8 @@ class Used(Struct, frozen=True):
 
 
 class Moved(Struct, frozen=True):
+    """State that holds until the next of its topic. With no text, it only ends the last."""
+
     topic: str
     text: str
 
@@ -83,4 +124,6 @@ class Answered(Struct, frozen=True):
     prompt: str = ""
 
 
-type Effect = Saw | Changed | Ran | Polled | Used | Moved | Listed | Planned | Answered
+type Effect = (
+    Saw | Changed | Doubted | InGit | Ran | Polled | Used | Moved | Listed | Planned | Answered
+)

@@ -2,44 +2,78 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise, takewhile
 
 from carryon.calls.effects import Changed, Saw
 
-_NUMBERED = re.compile(r"^ *(\d{1,9})(?:→|\t|: ?|\| ?|$)(.*)$", re.MULTILINE)
-_HIT = re.compile(r"(?:([^\s:]+?\.\w{1,8})[:-])?(\d{1,9})[:-](.*)")
+MOST_HITS, LONGEST_HIT = 2_000, 1_000  # lines, and characters of one
+NUMBERED_SHARE, CLIENT_LINES = 0.8, 8  # of a listing's lines, and those that a client may add
+FEWEST_NUMBERED = 3  # lines of a listing, unless they are a third of all
+_NUMBERED = re.compile(r"^ *+(\d{1,9})(?:→|\t|: ?|\| ?|$)(.*)$", re.MULTILINE)
+_HIT = re.compile(r"(?:([^\s:]{1,300}?\.\w{1,8})[:-])?(\d{1,9})[:-](.*)")
+_HIT_IN_ONE = re.compile(r"(\d{1,9})[:-](.*)")
 _SECTION = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
-_FOOTER = re.compile(r"\n\n(?:\[|\.\.\. \()(?:Showing lines|\d+ more lines)[^\n]*\s*$")
-_GAP = re.compile(r"tokens truncated|Warning: truncated output|<elided_chars>|lines truncated\]")
+_FOOTER = re.compile(r"(?:\[|\.\.\. \()(?:Showing lines|\d++ more lines).*+")
+_CUTS = (
+    "tokens truncated", "Warning: truncated output", "<elided_chars>", "lines truncated]",
+    "chars truncated", "characters truncated", "<persisted-output>", "<response clipped>",
+    "[Showing lines", "output limited to", "[... output truncated",
+)  # fmt: skip
+_SHORTENED = ("[Omitted long", "[truncated]", "(line truncated to")  # marks within one line
+_NO_TEXT = ("File unchanged since", "<path>", "<system-reminder>", "<persisted-output>")
+
+
+def is_cut(text: str) -> bool:
+    """Whether a client left part of this output out."""
+    return any(mark in text for mark in _CUTS)
+
+
+def _whole(lines: list[tuple[int, str]], text: str) -> tuple[tuple[int, str], ...]:
+    """The lines, without those that a client shortened."""
+    marks = [mark for mark in (*_CUTS, *_SHORTENED) if mark in text]
+    if not marks:
+        return tuple(lines)
+    return tuple((n, line) for n, line in lines if not any(mark in line for mark in marks))
+
+
+def read_plain(path: str, text: str, first: int) -> Saw:
+    """Output that is a file's text from line `first` on, with no numbers of its own."""
+    if not text or text.startswith(_NO_TEXT):
+        return Saw(path)
+    body, _, last = text.rstrip("\n").rpartition("\n\n")
+    if _FOOTER.fullmatch(last):
+        if "Showing lines" in last and f"lines {first}-" not in last:
+            return Saw(path)  # the client kept the end
+        text = body
+    lines = text.rstrip("\n").split("\n")
+    if is_cut(text):
+        lines = list(takewhile(lambda line: not is_cut(line), lines))
+    return Saw(path, _whole(list(enumerate(lines, first)), text))
 
 
 def read_listing(path: str, text: str, first: int | None) -> Saw:
-    """`first` is the number of the first line, for output that has no numbers of its own."""
+    """`first` is the number of the first line, in case the output has no numbers of its own."""
     numbered = [(int(number), line) for number, line in _NUMBERED.findall(text)]
-    lines = _FOOTER.sub("", text).rstrip("\n").split("\n")
-    in_order = numbered and numbered[-1][0] - numbered[0][0] >= len(numbered) - 1
-    if (
-        in_order
-        and len(numbered) >= (len(lines) - 8) * 0.8
-        and len(numbered) * 3 >= min(len(lines), 9)
-    ):
-        return Saw(path, tuple(numbered))
-    if first is None or not text or text.startswith(("File unchanged since", "<path>")):
-        return Saw(path)
-    gap = (
-        next((n for n, line in enumerate(lines) if _GAP.search(line)), None)
-        if _GAP.search(text)
-        else None
-    )
-    return Saw(path, tuple(enumerate(lines[:gap], first)))
+    count = text.rstrip("\n").count("\n") + 1
+    in_order = all(earlier < later for (earlier, _), (later, _) in pairwise(numbered))
+    is_most = len(numbered) >= (count - CLIENT_LINES) * NUMBERED_SHARE
+    is_enough = len(numbered) >= min(count / FEWEST_NUMBERED, FEWEST_NUMBERED)
+    if numbered and in_order and is_most and is_enough:
+        return Saw(path, _whole(numbered, text))
+    return Saw(path) if first is None else read_plain(path, text, first)
 
 
 def read_hits(text: str, only: str | None) -> Iterator[Saw]:
     """Lines that a search found. `only` is the file searched, whose name such output omits."""
     hits: dict[str, list[tuple[int, str]]] = {}
-    for line in text.split("\n", 2_000)[:2_000]:
-        if (hit := _HIT.match(line, 0, 1_000)) and (path := hit[1] or only):
-            hits.setdefault(path, []).append((int(hit[2]), hit[3]))
-    return (Saw(path, tuple(lines), searched=True) for path, lines in hits.items())
+    for line in text.split("\n", MOST_HITS)[:MOST_HITS]:
+        hit = _HIT.match(line) if len(line) <= LONGEST_HIT else None
+        if hit and only and (bare := _HIT_IN_ONE.match(line)):
+            hits.setdefault(only, []).append((int(bare[1]), bare[2]))
+        elif hit and hit[1]:
+            hits.setdefault(hit[1], []).append((int(hit[2]), hit[3]))
+    marked = text if is_cut(text) or any(mark in text for mark in _SHORTENED) else ""
+    return (Saw(path, _whole(lines, marked), searched=True) for path, lines in hits.items())
 
 
 def read_diff(path: str, diff: str) -> Changed:

@@ -6,9 +6,7 @@ from carryon.core.records import Command, File, Lookup, State
 from carryon.core.records.work import Commit, Repository
 from carryon.core.text import clip, defuse, is_scratch, one_line, quoted
 from carryon.workspace import notices
-from carryon.workspace.notices import cite
 
-MOST_CITED = 3  # steps of a command that was run again and again
 MOST_REPOSITORIES, MOST_EARLIER_COMMITS, MOST_UNCOMMITTED = 2, 4, 10
 LONGEST_COMMIT, LONGEST_FAILURE, LONGEST_SUBJECT = 100, 300, 400  # characters
 _OUTCOMES = {
@@ -57,11 +55,11 @@ def file(scene: Scene, file: File, length: int = 0) -> list[str]:
 def _label(command: Command) -> str:
     if command.outcome == "ran" and command.verdict == "failed":
         return "Printed failures"
-    return _OUTCOMES[command.outcome]
+    return "Refused or stopped" if command.maybe_ran else _OUTCOMES[command.outcome]
 
 
 def _facts(scene: Scene, command: Command) -> str:
-    facts = [cite(command.steps[-min(command.tries, MOST_CITED) :])]
+    facts = [f"#{command.step}"]
     if command.code:
         facts.append(f"exit {command.code}")
     if command.tries > 1:
@@ -73,7 +71,7 @@ def _facts(scene: Scene, command: Command) -> str:
     if command.mended_at:
         facts.append(f"mended: passed at #{command.mended_at}")
     elif stale := scene.staleness(command):
-        facts.append(stale)
+        facts.append(stale if scene.ledger.current else "stale: files changed since")
     return ", ".join(facts)
 
 
@@ -111,7 +109,7 @@ def command(scene: Scene, command: Command, length: int) -> list[str]:
 def lookup(scene: Scene, record: Lookup, length: int) -> list[str]:
     label = _TOPICS[record.topic]
     if record.outcome not in ("works", "ran"):
-        label = f"{_OUTCOMES[record.outcome]}:"
+        label = "Refused:" if record.outcome == "refused" else f"{_OUTCOMES[record.outcome]}:"
     times = f", {record.tries} times" if record.tries > 1 else ""
     subject = record.subject.replace(scene.folder + "/", "") if scene.folder else record.subject
     head = f"{label} {one_line(subject, max(length, LONGEST_SUBJECT))} (#{record.step}{times})"

@@ -9,6 +9,7 @@ import string
 from collections.abc import Iterator
 
 MASK = "[masked]"
+LONGEST_CREDENTIAL = 4_000  # characters
 type Span = tuple[int, int]
 
 _PREFIXES = (
@@ -153,3 +154,8 @@ def mask(text: str) -> str:
             pieces += [text[done:start], MASK]
         done = max(done, end)
     return "".join([*pieces, text[done:]])
+
+
+def mask_start(text: str, length: int) -> str:
+    """Enough of a text's start, masked, for `length` characters to be cut from it."""
+    return mask(text[: length + LONGEST_CREDENTIAL])

@@ -2,16 +2,20 @@
 
 import posixpath
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
 from typing import Self
 
 from carryon.core.records import File, Record
-from carryon.core.text import has_whole
+from carryon.core.text import has_whole, is_scratch
 
-_WORD = re.compile(r"(?<![\w.-])\.*[\w-]+(?:\.\w[\w-]*)*", re.ASCII)
+_WORD = re.compile(r"(?<![\w.-])\.*+[\w-]++(?:\.\w[\w-]*+)*+", re.ASCII)
 _LONGEST = 4_096  # characters of a real path
-_FOLDER_NOTE = re.compile(r"<cwd>([^<\n]+)</cwd>|[Ww]orking directory: (\S+)")
+MOST_DEPTH = 30  # folders within folders
+SHORTEST_OUTER = 0.6  # of the length of the folder that would save the most characters
+SHORTEST_NAMED = 3  # characters of a file's name; a shorter one is in any text
 
 
 def is_absolute(path: str) -> bool:
@@ -22,14 +26,20 @@ def _is_of_windows(path: str) -> bool:
     return path[1:3] in (":/", ":\\") or path.startswith(("//", "\\\\"))
 
 
+def composed(text: str) -> str:
+    """macOS stores a Korean syllable or an accented letter in pieces, and people type it whole."""
+    return unicodedata.normalize("NFC", text)
+
+
 def normal(path: str) -> str:
-    return posixpath.normpath(path.replace("\\", "/") if _is_of_windows(path) else path)
+    return posixpath.normpath(composed(path.replace("\\", "/") if _is_of_windows(path) else path))
 
 
-def folder_in(note: str) -> str | None:
-    """The working folder that a client's note gives. It only ever shortens names."""
-    found = _FOLDER_NOTE.search(note)
-    return normal(found[1] or found[2]) if found else None
+def is_under(path: str, folder: str) -> bool:
+    """Whether a path is this folder or lies in it. "" is where relative paths start."""
+    if not folder:
+        return not (is_absolute(path) or path.startswith(".."))
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
 def common_folder(paths: Sequence[str], working: str) -> str:
@@ -39,12 +49,22 @@ def common_folder(paths: Sequence[str], working: str) -> str:
     tops = {path.partition("/")[0] for path in paths if not is_absolute(path)}
     under: Counter[str] = Counter()
     for path in filter(is_absolute, paths):
-        while 3 < len(folder := posixpath.dirname(path)) < min(len(path), _LONGEST):
+        while len("C:/") < len(folder := posixpath.dirname(path)) < min(len(path), _LONGEST):
             under[folder] += not tops or posixpath.basename(path) in tops
             path = folder
-    least = 1 if tops else max(len(paths) * 0.6, 2)
-    folders = [folder for folder, count in under.items() if count >= least]
-    return max(folders, key=lambda folder: (under[folder] if tops else 0, len(folder)), default="")
+    if tops:
+        folders = [folder for folder, count in under.items() if count]
+        return max(folders, key=lambda folder: (under[folder], len(folder)), default="")
+    shared = [folder for folder, count in under.items() if count > 1]
+    longest = max(shared, key=lambda folder: under[folder] * len(folder), default="")
+    # One folder further out reads better than a few paths spelled in full.
+    nearly = [f for f in shared if is_under(longest, f) and len(f) >= len(longest) * SHORTEST_OUTER]
+    return max(nearly, key=lambda folder: (under[folder], len(folder)), default="")
+
+
+def _fits(path: str, pattern: str) -> bool:
+    start = pattern.partition("*")[0].partition("[")[0]  # most paths fail here, at little cost
+    return path.startswith(start) and fnmatchcase(path, pattern)
 
 
 class Paths:
@@ -52,6 +72,7 @@ class Paths:
 
     def __init__(self, workspace: str = "", known: Iterable[str] = ()) -> None:
         self._prefix = normal(workspace).rstrip("/") + "/" if workspace else ""
+        self.workspace = self._prefix.removesuffix("/")
         self._on_windows = _is_of_windows(self._prefix)
         self._by_base: dict[str, list[str]] = {}
         self._odd: list[str] = []  # names that aren't one word, such as those with spaces
@@ -72,6 +93,8 @@ class Paths:
 
     def _relative(self, path: str) -> str:
         if not self._on_windows:
+            if self._prefix and path.startswith(".."):  # it may lead back into the workspace
+                path = self._prefix + path
             return normal(path).removeprefix(self._prefix)
         # Programs there differ in their separators, and in the case of a drive's letter.
         path, length = normal(path.replace("\\", "/")), len(self._prefix)
@@ -83,15 +106,16 @@ class Paths:
         if path in known:
             return path
         if not self._prefix:
-            same = [
-                other for other in known if self._is_one(path, other) or self._is_one(other, path)
-            ]
+            same = [other for other in known if self._is_either(path, other)]
             if len(same) == 1:
                 relative, absolute = sorted((path, same[0]), key=is_absolute)
                 self.absolute[relative] = absolute
                 return same[0]
         known.append(path)
         return path
+
+    def _is_either(self, path: str, other: str) -> bool:
+        return not self._prefix and (self._is_one(path, other) or self._is_one(other, path))
 
     def _is_one(self, relative: str, absolute: str) -> bool:
         """Whether two spellings, from a conversation with no workspace, are of one file."""
@@ -102,15 +126,51 @@ class Paths:
         if relative in self.absolute or "/" in relative:
             return self.absolute.get(relative, absolute) == absolute
         # Any folder may have a file of this name, so it must be the one where the work is.
-        others = [path for paths in self._by_base.values() for path in paths if is_absolute(path)]
+        others = [path for path in self._all() if is_absolute(path)]
         inside = sum(path.startswith(absolute.removesuffix(relative)) for path in others)
         return inside * 2 >= len(others)
 
+    def _all(self) -> list[str]:
+        return [path for paths in self._by_base.values() for path in paths]
+
+    def is_mostly_under(self, folder: str) -> bool:
+        """Whether the work is in this folder, to judge by the files with absolute paths."""
+        others = [self.absolute.get(path, path) for path in self._all()]
+        others = [path for path in others if is_absolute(path) and not is_scratch(path)]
+        return sum(is_under(path, folder) for path in others) > len(others) / 2
+
+    def at_or_under(self, path: str) -> list[str]:
+        """The known files that surely are this file, or lie in this folder."""
+        path = self._relative(path)
+        same = [
+            known
+            for known in self._by_base.get(posixpath.basename(path), ())
+            if self._is_either(path, known)
+        ]
+        inside = [known for known in self._all() if is_under(known, path)]
+        return inside or (same if len(same) == 1 else [])
+
+    def matching(self, pattern: str) -> list[str]:
+        """The known files that a path may mean or hold. `*` in it stands for anything."""
+        pattern = self._relative(pattern).replace("[", "[[]")
+        if pattern in (".", self.workspace):
+            return self._all()
+        patterns = [pattern]
+        if not self._prefix:  # the folder that relative paths start from is not known
+            pieces = pattern.split("/")
+            ends = ["/".join(pieces[at:]) for at in range(1, min(len(pieces), MOST_DEPTH))]
+            is_apart = is_scratch(pattern)
+            ends = [end for end in ends if not (is_apart and end.startswith("*"))]
+            patterns += ends if is_absolute(pattern) else [f"/*/{pattern}"]
+        patterns += [f"{each}/*" for each in patterns]
+        return [path for path in self._all() if any(_fits(path, each) for each in patterns)]
+
     def named_in(self, text: str) -> list[str]:
         """The known files that a text mentions, by path or by file name alone."""
+        text = composed(text)
         odd = (base for base in self._odd if has_whole(text, base, joiners="_.-"))
         found = []
         for base in (*filter(self._by_base.__contains__, dict.fromkeys(_WORD.findall(text))), *odd):
-            paths = self._by_base[base] if len(base) > 2 else []
+            paths = self._by_base[base] if len(base) >= SHORTEST_NAMED else []
             found += [path for path in paths if "/".join(path.split("/")[-2:]) in text] or paths
         return found

@@ -15,11 +15,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from carryon.core.entries import MISSING, Version
+from carryon.core.paths import composed
 
 LARGEST_HASHED = 128_000_000  # bytes
 LARGEST_QUOTED = 4_000_000
 MOST_FOLDERS = 400  # searched for files that a command made, the shallowest first
 MOST_ENTRIES = 2_000  # in each
+MOST_NAMESAKES = 3
 TICK_NS = 20_000_000  # change times are this coarse
 _SKIPPED = {"node_modules", "__pycache__", "venv", "site-packages"}
 _SAFELY = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
@@ -44,8 +46,24 @@ class Folder:
         self._listings: dict[str, Listing] = {}
         self._listing = threading.Lock()
 
+    def _spelled(self, path: str) -> Path:
+        """Names are compared in their composed form, but the disk may hold another."""
+        found = self.root / path
+        if path.isascii() or os.path.lexists(found) or not found.is_relative_to(self.root):
+            return found
+        found = self.root
+        for name in (self.root / path).relative_to(self.root).parts:
+            if not name.isascii() and Path(os.path.realpath(found)).is_relative_to(self.root):
+                with suppress(OSError):
+                    others = (entry.name for entry in islice(found.iterdir(), MOST_ENTRIES))
+                    name = next(
+                        (other for other in others if composed(other) == composed(name)), name
+                    )
+            found /= name
+        return found
+
     def _inside(self, path: str) -> Path:
-        real = Path(os.path.realpath(self.root / path))
+        real = Path(os.path.realpath(self._spelled(path)))
         if not real.is_relative_to(self.root) or path.startswith("~") or str(real) in self._ignored:
             raise PermissionError(path)
         return real
@@ -80,6 +98,14 @@ class Folder:
         if settled:  # else a second write within the same tick would leave the signature as it is
             self._hashes[path] = _signature(status), version
         return version
+
+    def data(self, path: str, largest: int) -> bytes | None:
+        """A file's bytes. None if it is missing, larger than this, or can't be read."""
+        try:
+            with self._open(path, largest) as (file, _):
+                return file.read(largest)
+        except OSError, ValueError:
+            return None
 
     def text(self, path: str) -> str | None:
         try:
@@ -116,7 +142,7 @@ class Folder:
                 if entry.is_dir(follow_symlinks=False):
                     listing.folders.append(f"{folder}{entry.name}/")
                 else:
-                    listing.files.append(entry.name)
+                    listing.files.append(composed(entry.name))
         return listing
 
     def named(self, names: set[str]) -> list[str]:
@@ -125,15 +151,25 @@ class Folder:
         for folder, listing in self._walk().items():
             for name in names.intersection(listing.files):
                 found.setdefault(name, []).append(folder + name)
-        return [path for paths in found.values() if len(paths) <= 3 for path in paths]
+        return [path for paths in found.values() if len(paths) <= MOST_NAMESAKES for path in paths]
+
+    def written_since(self, path: str, moment: float) -> bool:
+        """Whether the file was written, or renamed, after this moment."""
+        try:
+            status = os.lstat(self._prefix + path if path.isascii() else self._spelled(path))
+        except OSError, ValueError:
+            return False
+        return status.st_ctime_ns >= _earliest(moment)
 
     def made_since(self, moment: float) -> Iterator[str]:
-        since = int(moment * 1e9) - TICK_NS
         for folder, listing in self._walk().items():
-            for name in listing.files if not 0 <= listing.changed < since else ():
-                with suppress(OSError):
-                    if os.lstat(self._prefix + folder + name).st_ctime_ns >= since:
-                        yield folder + name
+            if not 0 <= listing.changed < _earliest(moment):
+                paths = (folder + name for name in listing.files)
+                yield from (path for path in paths if self.written_since(path, moment))
+
+
+def _earliest(moment: float) -> int:
+    return int(moment * 1e9) - TICK_NS
 
 
 def _signature(status: os.stat_result) -> tuple[int, ...]:

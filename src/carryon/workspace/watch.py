@@ -3,7 +3,8 @@
 import time
 from collections.abc import Iterator, Sequence
 
-from carryon.calls.effects import Answered, Changed, Polled, Ran, Saw, Used
+from carryon.calls.effects import ANYTHING, Answered, Changed, Doubted, Polled, Ran, Saw, Used
+from carryon.calls.shell.place import Shell
 from carryon.calls.tools import Tools
 from carryon.core.entries import MISSING, Approval, Fold, Hand, Look, Sighting, Version
 from carryon.core.ledger import Ledger
@@ -21,7 +22,7 @@ MOST_LINES = 30  # in one notice; other changes share a line
 
 
 def _answers(step: Step, tools: Tools) -> list[Answered]:
-    return [e for call in step.calls for e in tools.effects(call) if isinstance(e, Answered)]
+    return [answer for call in step.calls for answer in tools.answers(call)]
 
 
 def said_at(step: Step, tools: Tools) -> str:
@@ -52,6 +53,7 @@ class _Looking:
         self.made: set[str] = set()
         self.in_prose: set[str] = set()
         self.in_commands: set[str] = set()
+        self.doubted: list[str] = []  # what a call may have changed
         self.ran = False
 
     def watch(self, names: Sequence[str]) -> list[str]:
@@ -72,10 +74,16 @@ class _Looking:
         # Names with spaces, or with no ending, are only recognised once they are watched.
         return found + Paths("", self.versions).named_in(text)
 
-    def reply(self, step: Step) -> None:
+    def reply(self, step: Step, shell: Shell) -> None:
         for call in step.calls:
-            for effect in self.tools.effects(call):
-                if isinstance(effect, Changed) or (isinstance(effect, Saw) and not effect.searched):
+            for effect in self.tools.effects(call, shell):
+                if isinstance(effect, Doubted):
+                    self.ran = True
+                    self.doubted += self.watch([p for p in effect.paths if ANYTHING not in p])
+                    self.in_commands.update(self.doubted)
+                elif isinstance(effect, Changed) or (
+                    isinstance(effect, Saw) and not effect.searched
+                ):
                     paths = self.watch([effect.path])
                     self.touched |= dict.fromkeys(paths)
                     self.written.update(paths if isinstance(effect, Changed) else ())
@@ -148,10 +156,15 @@ def look(steps: Sequence[Step], lineage: Lineage, objects: Objects, tools: Tools
     direct = all(step.role == "user" for step in fresh[1 if ledger.looked else 0 :])
     looking = _Looking(steps, lineage, objects, tools)
     fresh = fresh[-CATCH_UP:]
+    shell = tools.shell_after(steps, len(steps) - len(fresh))
     for step in fresh:
-        looking.reply(step)
+        looking.reply(step, shell)
     if direct and looking.ran:
-        new = [path for path in objects.made_since(ledger.looked_at) if path not in ledger.current]
+        written = [
+            path for path in looking.doubted if objects.written_since(path, ledger.looked_at)
+        ]
+        written += objects.made_since(ledger.looked_at)
+        new = [path for path in written if path not in ledger.current]
         looking.made.update(looking.watch(new[:MOST_MADE]))
     # A client that was interrupted adds the user's words to the step that it last sent.
     speaking = [(step, said_at(step, tools)) for step in fresh[-20:] or steps[-1:]]
@@ -207,7 +220,10 @@ class _Change:
         relied = set() if new.expected else ledger.relied[path]
         believed = old.version in relied or _vouches(lineage.fold, old)
         told = self.lapsed or (self.approval and self.approval.version != new.version)
-        self.outdates = believed and not told and new.version not in (None, old.version)
+        is_approved = approval is not None and approval.version == new.version
+        self.outdates = (
+            believed and not (told or is_approved) and new.version not in (None, old.version)
+        )
         self.returns = new.version in relied and any(s.version == new.version for s in earlier)
 
     def lines(self, ledger: Ledger, said: notices.Said) -> Iterator[str]:

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from carryon.core.records.base import About, Base, Outcome
 
+type Verdict = Literal["", "passed", "failed"]
 type Change = Literal["", "wrote", "edited", "changed", "made", "deleted", "reverted"]
 
 
@@ -39,12 +40,12 @@ class Command(Base, frozen=True, kw_only=True, tag="command"):
     command: str  # word for word, unless it is a script
     outcome: Outcome
     code: int | None = None
+    maybe_ran: bool = False  # it was refused, or else stopped as it ran
     script: bool = False
     looks: bool = False  # it only reads
     checks: bool = False  # it tests or builds, so its result rests on any file
     scopes: tuple[Scope, ...] = ()  # of those checks
-    hides_code: bool = False  # its exit code is that of a filter or an `echo` behind the work
-    verdict: Literal["", "passed", "failed"] = ""  # of its checks, by exit code or else by output
+    verdict: Verdict = ""  # of its checks, by exit code or else by output
     folder: str = ""
     quote: str = ""
     tries: int = 1  # in a row, with this outcome and, if it failed, this error

@@ -20,9 +20,11 @@ def track(job: Job) -> Tracking:
         reach -= steps[first_pooled].tokens
     if not pool.paths or pool.through != tracked:
         pool.paths = Paths.of(job.workspace, job.lineage.records)
-    tracking = Tracking(job.lineage.records, pool, pool.paths)
+    tracking = Tracking(
+        job.lineage.records, pool, pool.paths, job.tools.shell_after(steps, tracked)
+    )
     if first_pooled < tracked:  # after a restart or a rewind, the records are ahead of the pool
-        scratch = Tracking(Records(), pool, pool.paths)
+        scratch = Tracking(Records(), pool, pool.paths, job.tools.shell_after(steps, first_pooled))
         for step in steps[first_pooled:tracked]:
             track_step(scratch, step, job.tools)
     for step in steps[max(tracked - QUESTION_REACH, 0) : tracked]:

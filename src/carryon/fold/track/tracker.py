@@ -3,7 +3,9 @@
 from carryon.calls.effects import (
     Answered,
     Changed,
+    Doubted,
     Effect,
+    InGit,
     Listed,
     Moved,
     Planned,
@@ -15,7 +17,7 @@ from carryon.calls.effects import (
 from carryon.calls.tools import Tools
 from carryon.core.steps import Step
 from carryon.core.text import strings_in
-from carryon.fold.track import prose, words, work
+from carryon.fold.track import commands, files, git, lookups, prose, states, words
 from carryon.fold.track.tracking import Tracking
 
 
@@ -27,9 +29,11 @@ def track_step(tracking: Tracking, step: Step, tools: Tools) -> None:
         given = "\n".join(strings_in(call.arguments))
         tracking.inputs[step.number] += given
         tracking.pool.used(given, step.number)
-        for effect in tools.effects(call):
+        for effect in tools.effects(call, tracking.shell):
             _apply(tracking, effect, step, given)
         words.relayed(tracking, call, step.number)
+    for note in step.notes:
+        files.noted(tracking, note.text)
     prose.said(tracking, step)
     words.spoken(tracking, step)
 
@@ -38,17 +42,21 @@ def _apply(tracking: Tracking, effect: Effect, step: Step, given: str) -> None:
     at = step.number
     match effect:
         case Saw():
-            work.saw(tracking, effect, at, given)
+            files.saw(tracking, effect, at, given)
         case Changed():
-            work.changed(tracking, effect, step)
+            files.changed(tracking, effect, at)
+        case Doubted():
+            files.doubted(tracking, effect, at)
+        case InGit():
+            git.told(tracking, effect, at)
         case Ran():
-            work.ran(tracking, effect, at)
+            commands.ran(tracking, effect, at)
         case Polled():
-            work.polled(tracking, effect, at)
+            commands.polled(tracking, effect, at)
         case Used():
-            work.used(tracking, effect, at, given)
+            lookups.used(tracking, effect, at, given)
         case Moved():
-            work.moved(tracking, effect, at)
+            states.moved(tracking, effect, at)
         case Listed():
             prose.listed(tracking, effect, at)
         case Planned():

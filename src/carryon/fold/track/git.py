@@ -1,0 +1,101 @@
+"""Tracks each repository's branch, commits, pushes and pull requests, as results showed them."""
+
+from msgspec import structs
+
+from carryon.calls.effects import ANYTHING, InGit
+from carryon.core.masking import mask
+from carryon.core.paths import is_absolute, is_under
+from carryon.core.records import State
+from carryon.core.records.work import Commit, Repository
+from carryon.core.text import one_line
+from carryon.fold.draft import Draft
+from carryon.fold.track import states
+from carryon.fold.track.tracking import Tracking
+
+MOST_COMMITS, MOST_PULLS = 8, 5
+HASH_LENGTH, LONGEST_SUBJECT = 7, 200
+
+
+def repositories(draft: Draft) -> list[Repository]:
+    return [state.git for state in draft.records.warm(State) if state.git]
+
+
+def put(draft: Draft, git: Repository, at: int) -> None:
+    # A checkpoint describes it from `git`. The text is for `carryon show`.
+    text = f"Git branch {git.branch or 'unknown'}" + (f" in {git.folder}" if git.folder else "")
+    draft.put(State(key=f"git:{git.folder}", steps=(at,), text=text, git=git))
+
+
+def commit_of(hash: str, subject: str, step: int = 0, branch: str = "") -> Commit:
+    return Commit(hash[:HASH_LENGTH], one_line(mask(subject), LONGEST_SUBJECT), step, branch)
+
+
+def _from_start(tracking: Tracking, folder: str) -> str:
+    """The folder, relative to the one in which the work began if it lies within that."""
+    start = tracking.paths.workspace or states.working_folder(tracking.draft.records)
+    if not start and is_absolute(folder) and tracking.paths.is_mostly_under(folder):
+        start = folder
+    return folder.removeprefix(start).lstrip("/") if start and is_under(folder, start) else folder
+
+
+def _around(tracking: Tracking, folder: str) -> Repository:
+    """The innermost repository that holds a folder."""
+    around = [git for git in repositories(tracking.draft) if is_under(folder, git.folder)]
+    is_outside = is_absolute(folder) or folder.startswith("..")
+    first = Repository(folder if is_outside else "")
+    return max(around, key=lambda git: len(git.folder), default=first)
+
+
+def _committed(git: Repository, news: InGit, at: int) -> Repository:
+    commit = commit_of(news.value, news.subject, at, git.branch)
+    commits = (*git.commits, commit)[-MOST_COMMITS:]
+    return structs.replace(git, head=commit, commits=commits, pushed=False, settled_at=at)
+
+
+def _with_head(git: Repository, news: InGit) -> Repository:
+    head = commit_of(news.value, news.subject)
+    if git.head and git.head.hash == head.hash:
+        return git
+    head = next((commit for commit in git.commits if commit.hash == head.hash), head)
+    return structs.replace(git, head=head, pushed=False)
+
+
+def _after(git: Repository, news: InGit, at: int) -> Repository:
+    elsewhere = structs.replace(git, head=None, pushed=False, settled_at=at)
+    match news.event:
+        case "started":
+            return git
+        case "on":
+            has_moved = git.branch not in ("", news.value)
+            return structs.replace(elsewhere if has_moved else git, branch=news.value, branch_at=at)
+        case "branched":
+            return structs.replace(git, branch=news.value, branch_at=at, pushed=False)
+        case "switched":
+            return structs.replace(elsewhere, branch=news.value, branch_at=at)
+        case "head":
+            return _with_head(git, news)
+        case "moved":
+            return elsewhere
+        case "amended":
+            return structs.replace(git, commits=tuple(c for c in git.commits if c != git.head))
+        case "committed":
+            return _committed(git, news, at)
+        case "pushed":
+            is_own = news.value in ("HEAD", git.branch)
+            return structs.replace(git, pushed=git.pushed or is_own, pushed_at=at)
+        case "settled":
+            return structs.replace(git, settled_at=at)
+        case "opened":
+            return structs.replace(git, pulls=(*git.pulls, (news.value, at))[-MOST_PULLS:])
+
+
+def told(tracking: Tracking, news: InGit, at: int) -> None:
+    if news.folder == ANYTHING:
+        concerned = repositories(tracking.draft)
+    else:
+        folder = _from_start(tracking, news.folder)
+        around = _around(tracking, folder)
+        is_new = news.event == "started" and around.folder != folder
+        concerned = [Repository(folder) if is_new else around]
+    for git in concerned:
+        put(tracking.draft, _after(git, news, at), at)
