@@ -39,7 +39,10 @@ _CODEX = [
     "-c", "analytics.enabled=false", "-c", "check_for_update_on_startup=false",
     "-c", "approval_policy=never",
 ]  # fmt: skip
-_OPENCODE = ["opencode", "run", "-m", "anthropic/claude-sonnet-4-5"]
+_MODEL = "claude-sonnet-5-5"
+_OPENCODE = ["opencode", "run", "-m", f"anthropic/{_MODEL}"]
+# Declared, since opencode drops old models from its own list.
+_OPENCODE_CONFIG = json.dumps({"provider": {"anthropic": {"models": {_MODEL: {}}}}})
 _OPENCODE_ONLINE = ("MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
 
 AGENTS = {
@@ -90,7 +93,8 @@ AGENTS = {
             "resume": [*_OPENCODE, "--continue"],
             "plan": [*_OPENCODE, "--continue", "--agent", "plan"],
         },
-        env={f"OPENCODE_DISABLE_{name}": "1" for name in _OPENCODE_ONLINE},
+        env={f"OPENCODE_DISABLE_{name}": "1" for name in _OPENCODE_ONLINE}
+        | {"OPENCODE_CONFIG_CONTENT": _OPENCODE_CONFIG},
         shell=lambda command: ("bash", {"command": command, "description": "Run"}),
         write=lambda path, text: ("write", {"filePath": str(path), "content": text}),
         read=lambda path: ("read", {"filePath": str(path)}),
