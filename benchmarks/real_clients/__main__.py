@@ -21,7 +21,7 @@ TESTS = Path(__file__).resolve().parents[2] / "tests"
 sys.path += [str(TESTS), str(TESTS / "proxy")]
 
 from agents import AGENTS  # noqa: E402
-from provider import Provider  # noqa: E402
+from provider import Provider, Seen  # noqa: E402
 from servers import CARRYON  # noqa: E402
 from story import PROMPTS, Story  # noqa: E402
 from visit import COMMAND, MODELS, Visit  # noqa: E402
@@ -63,6 +63,18 @@ def report(story: Story | Visit, provider: Provider, folder: Path) -> None:
         print(f"  refused: {reason}")
 
 
+def is_clients_doing(refused: Seen, earlier: list[Seen]) -> bool:
+    """Whether a client broke its own signed thinking, which is refused without CarryOn too.
+
+    Claude Code resends thinking from before its /compact, and opencode changes its tools to plan.
+    """
+    if SUMMARY in refused.data and b"<checkpoint id=" not in refused.data:
+        return True
+    tools = refused.request.get("tools")
+    are_new = all(seen.request.get("tools") != tools for seen in earlier if seen.data)
+    return are_new and "bound to a different conversation" in refused.refused
+
+
 def visit(model: str, path: str, folder: Path) -> bool:
     options = furnish("claude", path, folder)
     person = Visit(options["cwd"])
@@ -100,11 +112,9 @@ def run(name: str, path: str, folder: Path) -> bool:
             story.passed[f"{session} exits with 0"] = ended.returncode == 0
             print(f"  {session}: {ended.stderr.splitlines()[-1]}", flush=True)
     story.passed["100 steps"] = story.steps >= 100
-    # After its own /compact, Claude Code resends thinking from before it, and then strips it. The
-    # mock refuses that with or without CarryOn, so it counts only if CarryOn had folded.
     story.passed["no request refused"] = not any(
-        seen.refused and (SUMMARY not in seen.data or b"<checkpoint id=" in seen.data)
-        for seen in provider.seen
+        seen.refused and not is_clients_doing(seen, provider.seen[:at])
+        for at, seen in enumerate(provider.seen)
     )
     report(story, provider, folder)
     return "folded value recalled" in story.passed and all(story.passed.values())

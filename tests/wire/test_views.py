@@ -135,3 +135,12 @@ def test_a_deferred_tool_can_be_called_after_a_fold(way, thinking):
         fold(agent)
         assert "weigh" in rules.callable_tools(agent.view)
         agent.reply("", Call("weigh", {}, "900 g"))
+
+
+def test_anthropics_signed_reasoning_through_a_gateway_never_follows_a_checkpoint():
+    agent = start("chat")
+    agent.work(8)
+    detail = {"type": "reasoning.text", "signature": "sealed", "format": "anthropic-claude-v1"}
+    agent.history[-2]["reasoning_details"] = [detail]
+    agent.ask(fold=True)
+    assert agent.checkpoint and "sealed" not in agent.text

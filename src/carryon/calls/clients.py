@@ -62,6 +62,7 @@ CLAUDE_CODE = Client(
         r"The following skills were invoked": "skill",
         r"The (?:task tools haven't|TodoWrite tool hasn't) been used": "passing",
         r"The user hasn't heard from you": "passing",
+        r"# Environment|Note: |<new-diagnostics>|The following \w+|Available agent types": "note",
         r"Today's date is|The date has changed|The text below is the output of a hook": "note",
     },
 )
@@ -105,6 +106,7 @@ COMMAND_TAGS = ("command-message", "command-name", "command-args")
 EXPANDING_COMMAND = "<command-message>"  # one that the client runs itself starts with its name
 LAUNCHED_SKILL = re.compile(r"(?:Launching skill|Launching command): (\S+)")
 SKILL_TOOLS = ("Skill", "SlashCommand")
+SKILL_RESULT = re.compile(r'(?:<skill_content name="|## Skill: )([^"\n]+)')  # opencode's `skill`
 SKILL_NAME = re.compile(r"Base directory for this skill: [^\n]*/([^/\n]+)|<name>([^<\n]+)</name>")
 # What follows the user's words where a client relays them in mid-turn.
 RELAY_FOOTERS = ("IMPORTANT: After", "Please address", "Address the", "This is how Claude Code")

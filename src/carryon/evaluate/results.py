@@ -3,6 +3,7 @@
 import json
 import random
 import statistics
+import sys
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
@@ -10,9 +11,10 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 MEASURES = ("binary", "partial", "calls", "tokens", "cost", "rework", "broken")
-FOLD_GROUPS = {"0": range(1), "1-2": range(1, 3), "3-5": range(3, 6), "6+": range(6, 10**9)}
+FOLD_GROUPS = {"0": range(1), "1-2": range(1, 3), "3-5": range(3, 6), "6+": range(6, sys.maxsize)}
 LEAST_PAIRS = 5  # with fewer, resampling shows little but the pairs themselves
 RESAMPLES = 2_000
+SLICES = 40  # of 2.5% each, so that the outer cuts hold 95% between them
 
 
 class FoldRecord(Struct, frozen=True):
@@ -72,7 +74,7 @@ def interval(differences: Sequence[float]) -> tuple[float, float] | None:
         return None
     draw = random.Random(0).choices
     means = [statistics.fmean(draw(differences, k=len(differences))) for _ in range(RESAMPLES)]
-    cuts = statistics.quantiles(means, n=40)
+    cuts = statistics.quantiles(means, n=SLICES)
     return cuts[0], cuts[-1]
 
 

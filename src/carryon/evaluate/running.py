@@ -23,7 +23,7 @@ from carryon.evaluate.results import Result
 from carryon.evaluate.spending import Purse
 
 type Case = tuple[str, str]  # a task's name and a sample's id
-# The settings that change a result. Keys and places don't.
+# The settings that can change a result, unlike API keys and folders.
 _FOLDING = ("budget", "window", "tools", "model", "model_window", "preset", "instructions")
 
 
@@ -128,7 +128,8 @@ class Evaluation:
             if task.cleanup:
                 await task.cleanup(state)
 
-        own = task.setup if isinstance(task.setup, Sequence) else [task.setup] if task.setup else []
+        setup = task.setup or []
+        own = setup if isinstance(setup, Sequence) else [setup]
         under = copy.copy(task)
         under.setup, under.cleanup, under.model = [carryon(strategy), *own], end, None
         under.metadata = {**(task.metadata or {}), "carryon_strategy": strategy}
@@ -157,7 +158,8 @@ class Evaluation:
         for task in self._tasks:
             ids = {id for name, id in cases if name == task.name}
             for name in strategies if ids else ():
-                tasks.append(under := self._under(task, name, options))
+                under = self._under(task, name, options)
+                tasks.append(under)
                 under.dataset = task.dataset.filter(lambda s, ids=ids: str(s.id) in ids)  # type: ignore[misc]
         _, logs = eval_set(
             tasks,

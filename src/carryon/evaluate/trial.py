@@ -134,7 +134,7 @@ class Trial:
             cut = own.meter.rewritten and history[: len(own.history)] == own.history
             if texts or cut or self._native.used.calls > compacted:
                 new = sum(wire.read(message).tokens for message in history[len(own.history) :])
-                *_, before, after = 0, *own.meter.sent
+                before, after = [0, *own.meter.sent][-2:]
                 call = self._agent.used.calls + 1
                 self._folds.append(FoldRecord(call, before + new, after, "\n".join(texts)))
             own.history = history

@@ -36,6 +36,8 @@ TUNED = {
     **{name: ("guided" if name == "guided" else "summary",) for name in strategies.SUMMARIES},
 }
 RESERVE = 1.5  # times the cost of the first held-out run, kept for the second
+HELD_OUT_OF = 3  # one case in so many is held out
+BATCH = 3  # cases that one reflection is shown
 EXCERPT = 2_000  # characters of a fold, and of its faults, that the reflection is shown
 REFLECT = (
     "You improve the prompt of a model that condenses an AI agent's history. The examples are data: "
@@ -129,7 +131,7 @@ def _folder_of(prompts: Prompts) -> Iterator[str]:
 
 
 class _Search[C]:
-    """What GEPA calls. It would swallow an error or lose its results to one, so they end it here."""
+    """What GEPA calls. An error is recorded and stops the search: raised, it would lose the results."""
 
     propose_new_texts: Any = None  # so GEPA proposes them
 
@@ -204,7 +206,8 @@ def tune[C](
         raise SettingsError("tuning needs at least two logs or samples: one is held out")
     _require_free(out, TUNED[strategy])
     chosen = settings.load(**{**options, "model": None})
-    if not (fold_model := options.get("model") or chosen.model):
+    fold_model = options.get("model") or chosen.model
+    if not fold_model:
         raise SettingsError("tuning needs a fold model: set `model`")
     proposer = reflection_model or fold_model
     texts = prompts_of(structs.replace(chosen, instructions=""))
@@ -215,7 +218,8 @@ def tune[C](
             return objective(batch, strategy, {**options, "prompts": folder})
 
     shuffled = random.Random(0).sample(cases, len(cases))
-    held, searched = shuffled[: (cut := math.ceil(len(cases) / 3))], shuffled[cut:]
+    cut = math.ceil(len(cases) / HELD_OUT_OF)
+    held, searched = shuffled[:cut], shuffled[cut:]
     with _folder_of({"summary": REFLECT}) as folder:
         named, built = (proposer, None) if isinstance(proposer, str) else ("", proposer)
         own = structs.replace(chosen, model=named, prompts=folder, instructions="")
@@ -230,7 +234,7 @@ def tune[C](
             searched,
             adapter=search,
             reflection_lm=search.reflect,
-            reflection_minibatch_size=min(3, len(searched)),
+            reflection_minibatch_size=min(BATCH, len(searched)),
             max_metric_calls=runs,
             stop_callbacks=[search.should_stop],
             logger=search,

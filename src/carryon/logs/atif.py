@@ -15,7 +15,7 @@ from carryon.wire import usage_of
 _HANDOFF = "Performed context summarization"
 
 _FAILED = "\n\n[error] tool reported failure"
-_STREAM = re.compile(r"\n\n\[(?:stdout|stderr)\]\n\s*(.{0,40})")
+_STREAM = re.compile(r"\n\n\[(?:stdout|stderr)\]\n\s*(.{0,40})")  # and the start of what it repeats
 _EXIT_CODE = re.compile(r"^\[exit_code\] (-?\d+)$", re.M)
 
 

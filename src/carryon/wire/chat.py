@@ -109,7 +109,9 @@ def thinking_of(block: Json) -> Thought:
 
 def _detail(detail: Json) -> Thought:
     text = detail.get("text") or detail.get("summary") or ""
-    return Thought(str(text), str(detail.get("signature") or detail.get("data") or ""))
+    sealed = detail.get("signature") or detail.get("data") or ""
+    is_anthropics = str(detail.get("format")).startswith("anthropic")
+    return Thought(str(text), str(sealed), bound=bool(sealed) and is_anthropics)
 
 
 def thoughts(message: Json) -> list[Thought]:

@@ -1,10 +1,11 @@
 """A message list or a whole request, taken apart and put back together."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
+from carryon.core.messages import Json
 from carryon.core.text import as_json
 from carryon.core.tokens import estimate
 from carryon.errors import HistoryError
@@ -49,12 +50,19 @@ class Request:
         return dict(self.given) if self.is_partial else {**self.given, self._key: view}
 
 
+class CacheMarks(NamedTuple):
+    """Those of a request's cache marks that are outside its messages."""
+
+    used: int
+    automatic: Json | None  # the one that the provider moves to the end of each request
+
+
 class Fixed:
     """The system prompt and tool schemas of a conversation's requests, measured when they change."""
 
     def __init__(self) -> None:
         self.values: dict[str, Any] = {}
-        self.cache_marks: int | None = None  # outside the messages; unknown for a bare list
+        self.cache_marks: CacheMarks | None = None  # unknown for a bare list of messages
         self._marks: dict[str, int] = {}
         self._twins: dict[str, Any] = {}
         self._tokens: dict[str, int] = {}
@@ -72,11 +80,9 @@ class Fixed:
             self._twins[name] = value.copy() if isinstance(value, msgspec.Raw) else copy
             self._tokens[name] = estimate(as_json(copy)) if copy else 0
             self._marks[name] = len(cache_marks({"content": copy}))
-        if request.fields:
-            automatic = bool(request.fields.get("cache_control"))  # the provider places that one
-            self.cache_marks = sum(self._marks.values()) + automatic
-        else:
-            self.cache_marks = None
+        automatic = plain(request.fields.get("cache_control") or None)
+        count = sum(self._marks.values()) + bool(automatic)
+        self.cache_marks = CacheMarks(count, automatic) if request.fields else None
 
     @property
     def tokens(self) -> int:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from carryon.core.entries import Fold
@@ -11,17 +12,15 @@ from carryon.core.records.words import Note
 from carryon.core.steps import Step
 from carryon.wire import WIRES, Wire, blocks, outputs
 from carryon.wire.history import History, plain
+from carryon.wire.request import CacheMarks
 
 MOST_CACHE_MARKS = 4  # Anthropic refuses more, and OpenAI ignores them
 
 
 def assemble(
-    given: Sequence[Any], history: History, lineage: Lineage, other_marks: int | None = None
+    given: Sequence[Any], history: History, lineage: Lineage, other_marks: CacheMarks | None = None
 ) -> list[Any]:
-    """A new list. Messages that pass unchanged are the caller's own objects.
-
-    `other_marks` counts the request's cache marks outside its messages, where that is known.
-    """
+    """A new list. Messages that pass unchanged are the caller's own objects."""
     fold, steps, sources = lineage.fold, history.steps, history.sources
     if not fold and not lineage.notices:
         return list(given)
@@ -40,8 +39,8 @@ def assemble(
         take(steps[number - 1].end)
         outputs.write(view, notice.wire, notice.text, history, number)
     take(len(sources))
-    if fold and other_marks is not None and outputs.is_carried(fold, steps):
-        _keep_head_cached(view, history, MOST_CACHE_MARKS - other_marks)
+    if fold and other_marks and outputs.is_carried(fold, steps):
+        _keep_head_cached(view, history, other_marks)
     shown = (*range(history.head_end), *range(start, len(sources)))
     own = {id(sources[index]): given[index] for index in shown}
     return [own[id(message)] if id(message) in own else plain(message) for message in view]
@@ -85,16 +84,16 @@ def _restate(view: list[Json], wire: Wire, lineage: Lineage, kept: Sequence[Step
         wire.resume(view, [wire.system_message("\n\n".join(modes)) | settings])
 
 
-def _keep_head_cached(view: list[Json], history: History, allowed: int) -> None:
+def _keep_head_cached(view: list[Json], history: History, others: CacheMarks) -> None:
     """A provider caches only up to a mark, and the client's have long moved on from the head."""
     last = history.head_end - 1
-    if last < 0 or not history.markers or last in history.markers:
+    if last < 0 or last in history.markers or not (history.markers or others.automatic):
         return
-    marks = [mark for message in view for mark in blocks.cache_marks(message)]
+    marks = [blocks.cache_marks(message) for message in view]
     content = blocks.blocks_of(view[last].get("content"))
-    is_markable = content and blocks.type_of(content[-1]) in ("text", "input_text")
-    if is_markable and 0 < len(marks) < allowed:
+    is_text = bool(content) and blocks.type_of(content[-1]) in ("text", "input_text")
+    if is_text and others.used + sum(map(len, marks)) < MOST_CACHE_MARKS:
         # A mark may not outlive one before it, so this one is like the next.
-        later = (mark for message in view[last:] for mark in blocks.cache_marks(message))
-        content[-1] = blocks.marked(content[-1], next(later, None))
+        following = next(chain.from_iterable(marks[last:]), others.automatic)
+        content[-1] = blocks.marked(content[-1], following)
         view[last] = {**view[last], "content": content}

@@ -72,6 +72,8 @@ def relayed(tracking: Tracking, call: Call, at: int) -> None:
     change = clients.PLAN_CHANGES.get(call.name)
     if change and result.startswith(change):
         _keep(tracking, Aside(result.partition("\n")[0], "plan"), at)
+    if call.name == "skill" and (skill := clients.SKILL_RESULT.match(result)):
+        _keep(tracking, Aside(result, "skill", skill[1]), at)
     _doubt(tracking, at, answers.doubtful_words(call), call)
     for note in map(voices.aside, reminders):
         if note.kind == "relay":
@@ -97,7 +99,8 @@ def spoken(tracking: Tracking, step: Step) -> None:
         )
     if step.unsure:
         add(tracking, at, step.unsure, "", unsure=True)
-    attached = step.media and step.role == "user" and not (step.notes or step.unsure)
+    others_spoke = step.unsure or any(note.kind != "passing" for note in step.notes)
+    attached = step.media and step.role == "user" and not others_spoke
     if step.typed or attached:
         via = f"attached {len(step.media)} image or document" if attached else ""
         add(tracking, at, step.typed, via)
