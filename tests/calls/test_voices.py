@@ -151,3 +151,14 @@ def test_a_request_is_open_until_it_is_answered_or_interrupted(after, status):
 def test_a_long_line_is_read_in_one_pass(text):
     """A pattern that backtracks on these would take minutes."""
     assert last_step(assistant(text), user(f"Observation: a{text}")).typed.startswith("Observation")
+
+
+def test_a_notification_ends_its_job_and_is_not_the_user():
+    started = call("Bash", "Command running in background with ID: b7", command="make kiln")
+    news = (
+        "<task-notification>\n<task-id>b7</task-id>\n<status>failed</status>\n"
+        "<summary>Background command failed with exit code 3</summary>\n</task-notification>"
+    )
+    text = handoff(*started, assistant("It runs."), user(news))
+    assert lines_with(text, "make kiln", "exit 3")
+    assert not lines_with(text, "user>", "Background")

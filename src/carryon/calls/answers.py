@@ -26,7 +26,7 @@ _AFTER_REASON = "\n\nNote: The user's next message"
 _NOT_A_REASON = "The user wants to clarify these questions."  # the client's words, for a button
 _WAS_RUNNING = "this call was stopped while running"
 _ANSWER_OPENING = re.compile(
-    r"(?:User has answered your questions|Your questions have been answered"
+    r"(?:User has answered(?: your questions)?|Your questions have been answered"
     r"|The user (?:answered|responded)):\s*"
 )
 _ANSWER_ENDING = ". You can now continue with "

@@ -117,7 +117,7 @@ PLAN_CHANGES = {"EnterPlanMode": "Entered plan mode", "ExitPlanMode": "User has 
 UNCHANGED_FILE = re.compile(
     r"[^\n\d]{0,40}\b(?:unchanged|not changed) since [^\n]{0,30}\b[Rr]ead\b"
 )
-FINISHED_JOB = re.compile(r"<task-id>([\w-]+)</task-id>.*?<status>(\w+)</status>", re.DOTALL)
+JOB_NEWS = re.compile(r"<task-notification>\s*<task-id>([\w-]+)</task-id>")
 # How the agents that write calls as text start a result, and how Cline puts the user's words in one.
 TEXT_RESULT = re.compile(
     r"\s*+(?:\[[\w.-]+[^\n]{0,200}\] Result:|</?(?:tool|function)[_-](?:result|response|output)s?\b"

@@ -3,15 +3,15 @@
 import re
 from itertools import count
 
-from carryon.calls import answers, clients, listings, voices
+from carryon.calls import answers, clients, endings, listings, voices
 from carryon.calls.effects import Polled, Used
+from carryon.core.messages import ToolResult
 from carryon.core.paths import normal
-from carryon.core.records import Outcome
 from carryon.core.records.words import PLAN_MODE, SETTINGS, SUMMARY, Note, NoteTopic, Words
 from carryon.core.steps import Aside, AsideKind, Call, Step
 from carryon.core.text import as_json, clip, one_line
 from carryon.fold.draft import key_of
-from carryon.fold.track import work
+from carryon.fold.track import commands, files, lookups, states
 from carryon.fold.track.tracking import Tracking
 
 # In characters.
@@ -28,7 +28,6 @@ _TOPICS: dict[AsideKind, NoteTopic] = {
     "mode": "mode",
     "output": "output",
 }
-_OUTCOMES: dict[str, Outcome] = {"completed": "ran", "failed": "failed"}
 _KEYS = {"plan": PLAN_MODE, "summary": SUMMARY}
 _DETAILS = re.compile(rf"[\d\s]+|<{clients.REMINDER}>")
 
@@ -135,12 +134,14 @@ def _note(tracking: Tracking, note: Aside, at: int) -> None:
         case "interruption":
             _interrupted(tracking, at)
         case "file":
-            work.saw(tracking, listings.read_listing(note.name, note.text, None), at, "")
+            files.saw(tracking, listings.read_listing(note.name, note.text, None), at, "")
         case "report":
             _report(tracking, note.text, at)
         case "result":
             subject = one_line(note.text.strip().partition("\n")[0], SUBJECT)
-            work.used(tracking, Used("tool", f"{note.name}: {subject}", note.text, "ran"), at, "")
+            lookups.used(
+                tracking, Used("tool", f"{note.name}: {subject}", note.text, "ran"), at, ""
+            )
         case "passing":
             _find_folder(tracking, note, at)
         case _:
@@ -150,17 +151,20 @@ def _note(tracking: Tracking, note: Aside, at: int) -> None:
 
 def _find_folder(tracking: Tracking, note: Aside, at: int) -> None:
     if note.kind in ("note", "passing") and (folder := clients.folder_in(note.text)):
-        work.started_in(tracking, normal(folder), at)
+        states.started_in(tracking, normal(folder), at)
 
 
 def _report(tracking: Tracking, report: str, at: int) -> None:
     """News from a background job or from another agent."""
-    if finished := clients.FINISHED_JOB.search(report, 0, JOB_HEADER):
-        job, status = finished.groups()
-        work.polled(tracking, Polled(job, report, _OUTCOMES.get(status, "unfinished")), at)
-    else:
+    notification = clients.JOB_NEWS.search(report, 0, JOB_HEADER)
+    if not notification:
         report = report.removeprefix("<subagent_notification>")
-        work.used(tracking, Used("report", one_line(report, SUBJECT), report, "ran"), at, "")
+        lookups.used(tracking, Used("report", one_line(report, SUBJECT), report, "ran"), at, "")
+        return
+    ending = endings.ending_of(ToolResult("", report[notification.start() :]), command=True)
+    # A sub-agent's answer comes along, but a command's output is only pointed to.
+    answer = report.partition("<result>")[2].rpartition("</result>")[0]
+    commands.polled(tracking, Polled(notification[1], answer, ending.outcome, ending.code), at)
 
 
 def _key(note: Aside) -> str:
