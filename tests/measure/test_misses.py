@@ -60,3 +60,15 @@ def test_the_quality_benchmark_prints_and_plots(log, tmp_path, flags):
     assert float(small[1]) < 1
     assert (small[2], large[1], large[2]) == ("2", "1.000", "0")
     assert "signed thinking" in output if flags else "misses" in plot.read_text()
+
+
+def test_what_a_look_up_brought_is_paid_for_in_later_calls(log):
+    def look_ups():
+        window = replay(log.save(), {"budget": 3_000}).strategies["window"]
+        return window.misses, window.charged - window.cost
+
+    misses, paid = look_ups()
+    log.call("Bash", {"command": "true"}, "ok")
+    later_misses, later_paid = look_ups()
+    assert later_misses == misses
+    assert paid < later_paid < paid * 1.1

@@ -44,13 +44,15 @@ def _further(tariff: Tariff, call: ModelCall, size: int) -> float:
 def _lookups(tariff: Tariff, trace: Trace, used: list[Usage], history: History) -> list[float]:
     """A miss costs one more call. What that brings is then sent until the view is next rewritten."""
     misses = {miss.call - 1: miss for miss in trace.misses}
-    costs, carried = [], 0
+    costs, carried, fetched = [], 0, set[str]()
     for call, usage in enumerate(used):
         if call in trace.rewrites:
-            carried = 0
+            carried, fetched = 0, set()
         still_cached = carried if tariff.lapses[call] == lapses.NONE else 0
         cost = tariff.input_cost(tariff.usage(call, carried, still_cached))
-        if miss := misses.get(call):
+        miss = misses.get(call)
+        if miss and not miss.absent.keys() <= fetched:
+            fetched.update(miss.absent)
             holders = sum(history.steps[step - 1].tokens for step in set(miss.absent.values()))
             brought = ASKING + round(min(holders, LOOKUP) * tariff.counting.scale)
             view = usage.prompt + carried

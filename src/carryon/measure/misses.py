@@ -28,7 +28,7 @@ class Miss(Struct, frozen=True):
     call: int
     step: int
     absent: dict[str, int]  # each name or line, with the latest step that holds it
-    recalled: bool | None = None  # None where the strategy has no recall
+    recalled: bool | None = None  # None where the strategy has no recall, or it wasn't tried
 
 
 class Source(NamedTuple):

@@ -33,14 +33,15 @@ class Totals(Struct, frozen=True):
     fold_cost: float = 0.0  # their input and output
     edits: dict[str, int] = {}  # what became of the fold model's
     misses: int = 0  # calls that needed something that their view lacked
-    recalled: int | None = None  # misses that recall would mend; None if there is no recall
+    searched: int = 0  # misses that recall was tried on
+    recalled: int | None = None  # those that it would mend; None if there is no recall
     charged: float = 0.0  # `cost`, and a look-up for each miss
     pays_off_at: int | None = None  # the call from which `charged` stays below the recorded cost
 
 
 _SUMMED = (
     "tokens", "cost", "output_cost", "folds", "fold_calls", "fold_tokens", "fold_cost", "misses",
-    "charged",
+    "searched", "charged",
 )  # fmt: skip
 
 
@@ -96,6 +97,7 @@ def _totals(trace: Trace, series: Series, recorded: Series) -> Totals:
         fold_cost=_last(series.fold_cost),
         edits=strategy.outcomes,
         misses=len(trace.misses),
+        searched=sum(miss.recalled is not None for miss in trace.misses),
         recalled=recalled if strategy.context else None,
         charged=_last(series.charged),
         pays_off_at=costs.pays_off_at(series, recorded),

@@ -14,6 +14,7 @@ from carryon.measure.strategies import Strategy
 from carryon.wire.history import History
 
 type Progress = Callable[[float], object] | None  # is told the share of the work that is done
+MOST_SEARCHED = 100  # misses of a run; each search takes longer as the archive grows
 
 
 class Trace(NamedTuple):
@@ -57,7 +58,8 @@ def follow(
             trace.spent.append(strategy.usage)
             if meter.rewritten:
                 trace.rewrites.add(number)
-            if miss := needs.miss(number + 1, len(messages), meter, strategy.context):
+            archive = strategy.context if len(trace.misses) < MOST_SEARCHED else None
+            if miss := needs.miss(number + 1, len(messages), meter, archive):
                 trace.misses.append(miss)
         if progress:
             progress((number + 1) / len(run.calls))

@@ -36,7 +36,10 @@ def headline(runs: Sequence[Replay], saving: Saving | None) -> list[str]:
             f"Single runs range from {change(saving.best)} to {change(saving.worst)}; "
             f"the median is {change(saving.median)}."
         )
-    lines.append(f"The system prompt, the task and new text alone cost {dollars(saving.floor)}.")
+    lines.append(
+        f"No way of shrinking a context could take the input below {dollars(saving.floor)}: "
+        "that pays for the system prompt, the task and each new step."
+    )
     unpriced = sum(not run.priced for run in runs)
     if unpriced and len(runs) > 1:
         lines.append(

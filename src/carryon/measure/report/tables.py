@@ -118,8 +118,9 @@ def _verdict(run: Replay) -> str:
 def replay_notes(run: Replay) -> Iterator[str]:
     yield _verdict(run)
     ours = run.strategies["carryon"]
-    if ours.misses:
-        yield f"A search of the archive finds {ours.recalled} of CarryOn's {ours.misses} misses."
+    if ours.searched:
+        which = "CarryOn's" if ours.searched == ours.misses else "CarryOn's first"
+        yield f"A search of the archive mends {ours.recalled} of {which} {ours.searched} misses."
     yield f"{price_note(run.prices, run.priced)} {_counting_note(run)}"
     yield from fold_calls(run.strategies)
     if run.unreadable:
