@@ -106,6 +106,8 @@ COMMAND_TAGS = ("command-message", "command-name", "command-args")
 EXPANDING_COMMAND = "<command-message>"  # one that the client runs itself starts with its name
 LAUNCHED_SKILL = re.compile(r"(?:Launching skill|Launching command): (\S+)")
 SKILL_TOOLS = ("Skill", "SlashCommand")
+# opencode opens a history that it has cut with this question, and its summary as the reply.
+SUMMARY_QUESTION = "What did we do so far?"
 SKILL_RESULT = re.compile(r'(?:<skill_content name="|## Skill: )([^"\n]+)')  # opencode's `skill`
 SKILL_NAME = re.compile(r"Base directory for this skill: [^\n]*/([^/\n]+)|<name>([^<\n]+)</name>")
 # What follows the user's words where a client relays them in mid-turn.

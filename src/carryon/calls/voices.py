@@ -178,6 +178,8 @@ class Voices:
             return self._block(rest, in_head)
         if marked:
             self._note(aside(rest))
+        elif in_head and rest == clients.SUMMARY_QUESTION:
+            self._note(Aside(rest, "summary"))
         elif rest.strip():
             is_doubtful = not in_head and self._is_doubtful(rest)
             (self.unsure if is_doubtful else self.typed).append(rest)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from http import HTTPStatus
 
 import msgspec
 from msgspec import structs
@@ -9,6 +10,7 @@ from msgspec import structs
 from carryon.core.usage import Usage
 from carryon.proxy import body
 from carryon.wire import usage_of
+from carryon.wire.closing import Closing
 from carryon.wire.refusals import Refusal, refusal_in
 
 MOST_BYTES = 32 * 2**20  # of one event or plain response; a larger one isn't read
@@ -22,11 +24,17 @@ class Reader:
     def __init__(self, status: int, headers: Mapping[str, str]) -> None:
         self.usage = Usage()
         self.refusal: Refusal | None = None
-        self._status, self._failed = status, status >= 400
+        self._closing = Closing()
+        self._status, self._failed = status, status >= HTTPStatus.BAD_REQUEST
         self._is_stream = "event-stream" in headers.get("Content-Type", "event-stream")
         encoding = headers.get("Content-Encoding", "").lower()
         self._decompressor = body.DECOMPRESSORS.get(encoding, lambda: None)()
         self._unread: bytearray | None = bytearray()
+
+    @property
+    def closing(self) -> str:
+        """The reply's text, once it is complete, if it ends the agent's turn."""
+        return self._closing.text
 
     def feed(self, chunk: bytes) -> None:
         if self._unread is None:
@@ -54,13 +62,16 @@ class Reader:
             self._read(data.removeprefix(b"data:"))
 
     def _read(self, data: bytearray) -> None:
-        if not _TELLING.search(data):
+        is_telling = _TELLING.search(data)
+        if not is_telling and (self._closing.makes_calls or not data.lstrip().startswith(b"{")):
             return
         try:
             event = msgspec.json.decode(data)
+            self._closing.feed(event)
             inner = event.get("response") or event.get("message")
             reply = inner if isinstance(inner, dict) else event
-            if error := event if event.get("type") == "error" else reply.get("error"):
+            error = event if event.get("type") == "error" else reply.get("error")
+            if error:
                 self.refusal = refusal_in(str(error), self._status)
             if reported := reply.get("usage"):
                 now = usage_of(reported)

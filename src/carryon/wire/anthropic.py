@@ -12,7 +12,7 @@ from typing import Any
 from carryon.core.messages import Json, Media, Part, Role, Text, ToolCall, ToolResult
 from carryon.core.usage import UsageNames
 from carryon.wire import blocks, chat
-from carryon.wire.blocks import BlockReader, Thought, blocks_of, type_of, unmarked
+from carryon.wire.blocks import BlockReader, Progress, Thought, blocks_of, type_of, unmarked
 
 NAME = "anthropic"
 KEY = "messages"
@@ -32,6 +32,7 @@ USAGE = UsageNames(
     reasoning="output_tokens_details.thinking_tokens",
 )
 THINKING = ("thinking", "redacted_thinking")
+_FINISHED = ("end_turn", "stop_sequence")
 _TOOL_CHANGES = ("tool_addition", "tool_removal")
 
 
@@ -45,6 +46,15 @@ def endpoint(path: str) -> str | None:
 
 def error(kind: str, text: str) -> Json:
     return {"type": "error", "error": {"type": kind, "message": text}}
+
+
+def progress(event: Json) -> Progress:
+    delta = event.get("delta") if type_of(event).endswith("_delta") else None
+    if delta:
+        return Progress(delta.get("text", ""), ends=delta.get("stop_reason") in _FINISHED)
+    if event.get("stop_reason") in _FINISHED:
+        return Progress(blocks.text_in(event["content"]), ends=True)
+    return Progress(calls=type_of(event.get("content_block")) == "tool_use")
 
 
 def is_partial(request: Mapping[str, Any]) -> bool:

@@ -19,6 +19,14 @@ class Thought(NamedTuple):
     bound: bool = False  # the provider refuses it if anything before it has changed
 
 
+class Progress(NamedTuple):
+    """What a response, or one event of its stream, adds to a reply."""
+
+    text: str = ""
+    calls: bool = False  # it calls one of the client's tools
+    ends: bool = False  # the model has finished, and wasn't cut off
+
+
 def blocks_of(content: Any) -> list[Any]:
     if not content:
         return []
@@ -29,6 +37,10 @@ def blocks_of(content: Any) -> list[Any]:
 
 def objects_in(content: Any) -> list[Json]:
     return [block for block in blocks_of(content) if isinstance(block, dict)]
+
+
+def text_in(content: Any) -> str:
+    return "\n".join(block["text"] for block in objects_in(content) if "text" in block)
 
 
 def type_of(block: Any) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from carryon.core.messages import Json, Media, Part, Role, ToolCall
 from carryon.core.usage import UsageNames
 from carryon.wire import blocks
-from carryon.wire.blocks import BlockReader, Thought
+from carryon.wire.blocks import BlockReader, Progress, Thought
 
 NAME = "chat"
 KEY = "messages"
@@ -38,6 +38,18 @@ def endpoint(path: str) -> str | None:
 
 def error(kind: str, text: str) -> Json:
     return {"error": {"type": kind, "message": text, "param": None, "code": None}}
+
+
+def progress(event: Json) -> Progress:
+    choices = [choice for choice in event.get("choices") or () if not choice.get("index")]
+    if not choices:
+        return Progress()
+    said = choices[0].get("delta") or choices[0].get("message") or {}
+    return Progress(
+        blocks.text_in(said.get("content")),
+        calls=bool(said.get("tool_calls") or said.get("function_call")),
+        ends=choices[0].get("finish_reason") == "stop",
+    )
 
 
 def is_partial(request: Mapping[str, Any]) -> bool:

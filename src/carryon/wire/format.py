@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from carryon.core.messages import Json, Media, Part, Role
 from carryon.core.usage import UsageNames
-from carryon.wire.blocks import Thought
+from carryon.wire.blocks import Progress, Thought
 
 
 class Wire(Protocol):
@@ -86,6 +86,9 @@ class Format(Wire, Protocol):
     USAGE: UsageNames
     TOO_LONG: re.Pattern[str]  # in an error
     WINDOW: re.Pattern[str]  # its group is the model's window, where such an error names it
+
+    def progress(self, event: Json) -> Progress:
+        """What a response or an event adds to the reply. Nothing, if it is another format's."""
 
     def error(self, kind: str, text: str) -> Json:
         """An error's body, as this API's SDKs expect it."""

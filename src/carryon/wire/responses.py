@@ -7,7 +7,7 @@ from typing import Any
 from carryon.core.messages import Json, Media, Part, Role, ToolCall
 from carryon.core.usage import UsageNames
 from carryon.wire import blocks, chat
-from carryon.wire.blocks import BlockReader, Thought
+from carryon.wire.blocks import BlockReader, Progress, Thought
 
 NAME = "responses"
 KEY = "input"
@@ -52,6 +52,20 @@ def endpoint(path: str) -> str | None:
     if path.endswith("/responses/input_tokens"):
         return "count"
     return "call" if path.endswith(("/responses", "/responses/compact")) else None
+
+
+def progress(event: Json) -> Progress:
+    """Some servers leave the output out of a stream's last event, so its items are read singly."""
+    kind = blocks.type_of(event)
+    if kind == "response.output_item.done":
+        items, ends = [event["item"]], False
+    elif event.get("object") == "response":
+        items, ends = event["output"], event.get("status") == "completed"
+    else:
+        return Progress(ends=kind == "response.completed")
+    said = [item["content"] for item in items if blocks.type_of(item) == "message"]
+    calls = any(item.get("call_id") for item in items)
+    return Progress("\n".join(map(blocks.text_in, said)), calls, ends)
 
 
 def is_partial(request: Mapping[str, Any]) -> bool:
