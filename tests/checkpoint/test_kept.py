@@ -78,14 +78,6 @@ def test_half_an_emoji_in_the_agents_prose_stops_no_fold():
     assert fold(agent)
 
 
-def test_a_warning_that_ends_in_a_colon_keeps_what_follows():
-    prose = (
-        "I looked at it all. " * 20 + "One caveat:\nPorts are fixed at build time.\nNext, the rest."
-    )
-    later = [(f"Part {n} of the site reads well now. " * 9, *ran("ls", "a")[1:]) for n in range(90)]
-    assert "One caveat: Ports are fixed" in handoff((prose, *ran("ls", "a")[1:]), *later)
-
-
 @pytest.mark.parametrize("turns", [1, 4])
 def test_a_list_that_was_left_behind_says_so(turns):
     todos = ("", "TodoWrite", {"todos": [{"content": "Add it", "status": "pending"}]}, "ok")
@@ -93,25 +85,25 @@ def test_a_list_that_was_left_behind_says_so(turns):
     assert ("may be done or dropped" in text) == (turns == 4)
 
 
-def test_warnings_and_an_open_failure_outlast_routine_work():
+def test_a_rule_a_finding_and_an_open_failure_outlast_routine_work():
     routine = [
         (f"Part {n} had an unused helper in it.", "bash", {"command": f"pytest t{n}.py"}, "ok")
         for n in range(600)
     ]
     text = handoff(
-        ("", "read", {"path": "pool.py"}, "# WARNING: only one worker may hold this"),
+        ("", "read", {"path": "NOTIZEN.md"}, "Die Kasse darf nie ohne Sperre laufen."),
         ran("./export --rows 9", "Exit code 1\nerror: row 9 is cut"),
         ("The cache must be cleared before each export.", "bash", {"command": "ls"}, ""),
         *routine,
     )
-    assert "| # WARNING: only one worker may hold this" in text
+    assert "| Die Kasse darf nie ohne Sperre laufen." in text
     assert "Failed: `./export --rows 9` (#3, exit 1)\n| error: row 9 is cut" in text
     assert "The cache must be cleared before each export." in text
-    assert "Part 0 had" not in text
+    assert text.count("had an unused helper") <= 3
 
 
 def test_files_that_were_only_seen_do_not_push_out_a_changed_one():
     reads = [("", "read", {"path": f"part{n}.py"}, "x = 1") for n in range(700)]
     text = handoff(("", "write", {"path": "export.py", "content": "y = 2"}, "ok"), *reads)
     assert "export.py: you wrote it at #2" in text
-    assert text.count(": seen at #") + int(re.search(r"(\d+) older files", text)[1]) == 700
+    assert text.count(": seen at #") + int(re.search(r"(\d+) files", text)[1]) == 700

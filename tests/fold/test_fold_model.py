@@ -70,7 +70,7 @@ def go_on(agent, steps=24):
     """Work at a pace that lets each scan finish."""
     for _ in range(steps):
         agent.work(1)
-        agent.context.wait()
+        agent.context.scanner.wait()
     agent.ask()
     return agent.checkpoint
 
@@ -91,8 +91,8 @@ def test_a_checked_note_enters_the_next_fold_and_stays(format):
     assert len(agent.folds) > 2
     assert "Rule (#3): No publishing on Fridays.\nuser> Never publish on a Friday, please." in text
     assert "Finding (#4): The leak comes from lid_gap being 0.4 mm.\n| lid_gap is 0.4 mm" in text
-    assert agent.context.fold_outcomes == {"accepted": 2}
-    assert agent.context.fold_usage.prompt > 0
+    assert agent.context.scanner.outcomes == {"accepted": 2}
+    assert agent.context.scanner.usage.prompt > 0
 
 
 @pytest.mark.parametrize(
@@ -237,9 +237,9 @@ def test_the_agent_never_waits_and_a_late_result_is_used_at_a_later_fold():
 
 def test_a_scan_of_an_abandoned_branch_is_never_used():
     agent, _ = rule_and_agent()
-    while not agent.context.fold_outcomes:
+    while not agent.context.scanner.outcomes:
         go_on(agent, 1)
-    assert agent.context.fold_outcomes == {"accepted": 1}
+    assert agent.context.scanner.outcomes == {"accepted": 1}
     assert not agent.folds
     other = agent.fork(2)
     other.user("No rules.")
@@ -274,8 +274,8 @@ def test_an_edit_on_an_outdated_version_is_dropped(tmp_path):
     for context in (slow, quick):
         agent.context = context
         agent.ask()
-        context.wait()
-        assert context.fold_outcomes == {"accepted": 1}
+        context.scanner.wait()
+        assert context.scanner.outcomes == {"accepted": 1}
     for context in (quick, slow):
         agent.context = context
         agent.work(3)
@@ -416,7 +416,7 @@ def test_no_reply_of_a_model_breaks_a_promise(edits, format, preset):
     for _ in range(40):
         before, folds = agent.text, len(agent.folds)
         agent.work(1)  # each view is checked against the provider's rules
-        agent.context.wait()
+        agent.context.scanner.wait()
         assert len(agent.folds) > folds or agent.text.startswith(before)
     lines = agent.folds[-1].text.splitlines()
     said = {

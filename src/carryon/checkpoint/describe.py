@@ -23,9 +23,11 @@ from carryon.core.records import (
     Words,
     Work,
 )
-from carryon.core.text import clip, one_line, quoted
+from carryon.core.text import clip, one_line
 from carryon.core.transcript import voiced
 from carryon.workspace.notices import cite
+
+BRIEF = 120  # characters of a finding that is shown as one line
 
 
 class Describer(Scene):
@@ -45,41 +47,21 @@ class Describer(Scene):
             case State():
                 return [f"{one_line(record.text, 400)} (#{record.step})"]
             case Tasks():
-                old = [task for task in record.tasks if task.status == "completed"][:-8]
-                lines = [
-                    f"Your list at #{record.step}:",
-                    *([f"{len(old)} earlier tasks are done."] if old else []),
-                ]
-                tasks = (task for task in record.tasks if task not in old)
-                return lines + [
-                    one_line(f"[{t.status or 'pending'}] {t.id} {t.text}", 400) for t in tasks
+                return [one_line(f"[{task.status}] {task.text}") for task in record.tasks] or [
+                    "No tasks"
                 ]
             case Plan():
-                status = "approved by the user" if record.approved else "proposed, NOT approved"
-                return [
-                    f"#{record.step} {status}:",
-                    *voiced("agent", clip(record.text, length, record.step)),
-                ]
+                return [f"#{record.step} you> {one_line(record.text, length or BRIEF)}"]
             case Note():
                 return describe_words.note(record, length)
             case Words():
                 return describe_words.words(record, length, length, "")
 
     def _finding(self, finding: Finding, length: int) -> list[str]:
-        if length > 300:
-            claim = clip(finding.claim, length, finding.step)
-        elif finding.caution and len(finding.claim) > max(length, 120):
-            claim = f"… {one_line(finding.caution, 300)}"
-        else:
-            claim = one_line(finding.claim, length or 120)
-        lines = voiced("agent", claim) or ["you>"]
-        lines[0] = f"#{finding.step} {lines[0]}"
-        if finding.quote and length:
-            lines += [
-                f"Source: {self.path(finding.source)} (#{finding.source_step})",
-                *quoted(finding.quote),
-            ]
-        return [*lines, f"({stale})"] if (stale := self.staleness(finding)) else lines
+        claim = (
+            clip(finding.claim, length, finding.step) if length else one_line(finding.claim, BRIEF)
+        )
+        return [f"#{finding.step} {line}" for line in voiced("agent", claim) or ["you>"]]
 
     def _told(self, told: ModelRecord, length: int) -> list[str]:
         facts = [cite(told.steps), self.staleness(told)]

@@ -1,11 +1,12 @@
-"""The material for excerpts: copies of files, and what is known of each name.
+"""What a checkpoint can quote: copies of files, the latest outputs, and what is known of each name.
 
 It follows from the history alone, so it is never stored. It is bounded, so a late fold takes no
 longer than an early one.
 """
 
 from collections import deque
-from collections.abc import Iterable, Set
+from collections.abc import Callable, Hashable, Set
+from typing import Any
 
 from msgspec import Struct
 
@@ -16,32 +17,28 @@ from carryon.checkpoint.habits import Habit
 from carryon.core.paths import Paths
 from carryon.core.text import names_in, with_parts
 
-IN_OUTPUT, IN_PROSE, IN_TITLE, IN_SCRIPT = range(4)
 MOST_NAMES = 3_000
 MOST_FILE_LINES = 10_000
 MOST_SCANNED = 60_000  # characters of one output
 FAR = 12  # steps; using what was last seen longer ago than this is using it from memory
 USE_HALF_LIFE = 30  # steps
 MOST_REMEMBERED = 64
-
-
-class Home(Struct, frozen=True, gc=False):
-    """A text that shows names, and the record that says what the text is."""
-
-    key: str
-    text: str
-    origin: int
-    step: int
-    at: int = 0  # of one line, its place in the whole text
+MOST_OUTPUTS, OUTPUT_END = 300, 6_000  # outputs, and the characters kept of each
+USED_BONUS, FAR_BONUS, MOST_FAR = 100, 50, 4  # steps by which a used name outlasts a seen one
 
 
 class Name(Struct, gc=False):
     seen: int  # the last step that showed it
-    home: Home | None = None  # the latest, apart from the lines of files
     used: int = 0  # the last step whose call had it
     heat: float = 0.0  # its uses up to then, counting the recent ones most
     far: int = 0  # those from memory
     said: int = 0  # the last step whose prose had it
+
+
+def _lasting(name: Name) -> int:
+    if not name.used:
+        return name.seen
+    return max(name.seen, name.used) + USED_BONUS + FAR_BONUS * min(name.far, MOST_FAR)
 
 
 class Mentions:
@@ -54,8 +51,10 @@ class Mentions:
         if names:
             self._latest.append((step, names))
 
-    def after(self, step: int) -> set[str]:
-        return with_parts(set().union(*(names for at, names in self._latest if at > step)))
+    def after(self, step: int, through: int) -> set[str]:
+        return with_parts(
+            set().union(*(names for at, names in self._latest if step < at <= through))
+        )
 
 
 class Pool:
@@ -70,21 +69,35 @@ class Pool:
         # For each edit, the steps since its lines were seen: an agent that reads first needs no old ones.
         self.gaps: deque[int] = deque(maxlen=MOST_REMEMBERED)
         self._used: tuple[int, Set[str]] = (0, set())
+        self.outputs: dict[str, tuple[int, str]] = {}  # by their record's key, with their step
+        self.script = ("", 0, "")  # the last that the agent ran: its record's key, step and text
+        self._results: dict[Hashable, Any] = {}
+        self._older_results: dict[Hashable, Any] = {}
 
-    def _sighted(self, found: Iterable[str], step: int, home: Home | None = None) -> None:
-        names, (used_at, used) = self.names, self._used
-        for text in found:
-            if name := names.get(text):
-                name.seen, name.home = step, home or name.home
-            elif text in used and used_at == step:
-                names[text] = Name(step, home, used=step, heat=1.0)
-            else:
-                names[text] = Name(step, home)
+    def remembered[T](self, work: Callable[..., T], *given: Hashable) -> T:
+        """`work(*given)`, done once while checkpoints go on using it: most text outlives a fold."""
+        key = work, given
+        if key not in self._results:
+            known = self._older_results
+            self._results[key] = known[key] if key in known else work(*given)
+        result: T = self._results[key]
+        return result
 
-    def _place(self, key: str, text: str, origin: int, step: int) -> set[str]:
+    def forget_unused(self) -> None:
+        self._older_results, self._results = self._results, {}
+
+    def _sighted(self, text: str, step: int) -> set[str]:
         if len(text) > MOST_SCANNED:
             text = f"{text[: MOST_SCANNED // 2]}\n{text[-MOST_SCANNED // 2 :]}"
-        self._sighted(found := names_in(text), step, Home(key, text, origin, step))
+        names, (used_at, used) = self.names, self._used
+        found = names_in(text)
+        for each in found:
+            if name := names.get(each):
+                name.seen = step
+            elif each in used and used_at == step:
+                names[each] = Name(step, used=step, heat=1.0)
+            else:
+                names[each] = Name(step)
         return found
 
     def used(self, text: str, step: int) -> None:
@@ -98,15 +111,20 @@ class Pool:
                 name.used = step
 
     def said(self, key: str, text: str, step: int) -> None:
-        self.in_prose.add(step, found := self._place(key, text, IN_PROSE, step))
+        self.in_prose.add(step, found := self._sighted(text, step))
         for name in found:
             self.names[name].said = step
 
     def titled(self, key: str, text: str, step: int) -> None:
-        self._place(key, text, IN_TITLE, step)
+        self._sighted(text, step)
 
     def printed(self, key: str, text: str, step: int, own: bool = False) -> None:
-        self._place(key, text, IN_SCRIPT if own else IN_OUTPUT, step)
+        self._sighted(text, step)
+        if own:
+            self.script = key, step, text
+        else:
+            self.outputs.pop(key, None)
+            self.outputs[key] = step, text[-OUTPUT_END:]
 
     def saw(self, path: str, saw: Saw, step: int) -> None:
         origin = copies.FOUND if saw.searched else copies.READ
@@ -120,35 +138,38 @@ class Pool:
         else:
             self.edits.add(step)
             self.gaps.append(step - copy.edit(change.hunks, step, change.whole_lines))
-        self._place_file(path, [ln.text for ln in copy.lines.values() if ln.step == step], step)
+        self._place_file(
+            path, [ln.text for ln in copy.remembered.values() if ln.step == step], step
+        )
 
     def _place_file(self, path: str, lines: list[str], step: int) -> None:
         text = "\n".join([line for line in lines if len(line) < copies.LONGEST_NAMING])
-        self._sighted(names_in(text), step)
-        self.titled(f"file:{path}", path, step)
+        self._sighted(text, step)
+        self._sighted(path, step)
 
     def trim(self) -> None:
         if len(self.names) > MOST_NAMES:
             # A name that the agent has used outlasts those that it has only seen.
-            ranks = [
-                max(name.seen, name.used) + 100 + 50 * min(name.far, 4) if name.used else name.seen
-                for name in self.names.values()
-            ]
-            texts = list(self.names)
-            for at in sorted(range(len(ranks)), key=ranks.__getitem__)[:-MOST_NAMES]:
-                del self.names[texts[at]]
+            ranks = sorted((_lasting(name), text) for text, name in self.names.items())
+            for _, text in ranks[:-MOST_NAMES]:
+                del self.names[text]
+        for key in list(self.outputs)[:-MOST_OUTPUTS]:
+            del self.outputs[key]
         room = MOST_FILE_LINES
         for path, copy in sorted(self.copies.items(), key=lambda item: -item[1].touched):
             if room < 0:
                 del self.copies[path]
-            room -= len(copy.lines) + 10
+            room -= len(copy.remembered) + 10
 
 
 class Discard(Pool):
     """Stands in for the pool at steps that it already has, or that are too old to matter."""
 
-    def _place(self, key: str, text: str, origin: int, step: int) -> set[str]:
+    def _sighted(self, text: str, step: int) -> set[str]:
         return set()
+
+    def printed(self, key: str, text: str, step: int, own: bool = False) -> None:
+        pass
 
     def used(self, text: str, step: int) -> None:
         pass

@@ -2,34 +2,40 @@
 
 import re
 
+from carryon.core.paragraphs import leads_on, sentences
 from carryon.core.text import line_at, one_line
 
 BRIEF = 600  # characters; up to this length a proposal is one line, and its options stand for it
+SHORT_ANSWER = 30  # characters; such an answer means nothing without what it answers
 MOST_PICKED = 4
 PICKED, LISTED = 240, 70  # characters of an option that the answer names, and of any other
 LEAD = 400  # characters before a list in which its question is looked for
 FURTHEST = 1_500  # the same, before the end of a proposal
-LEAST_SENTENCE = 30  # characters; "Ready?" needs the one before it
-_FIRST_WORD = re.compile(r"^\S{1,20}(?=\s)")
-_BREAK = re.compile(r"[.!?]\s+|[。！？\n]\s*")
+LEAST_SENTENCE = 40  # characters; "Ready?" needs the one before it
+LONGEST_SENTENCE = 500  # characters
+_CODE = re.compile(r"^ *```.*?(?:^ *```|\Z)", re.MULTILINE | re.DOTALL)
 _QUESTION = re.compile(r"\?(?!\w)|[？؟]")
 _OPTION = re.compile(r"^[^\w\n]{0,8}(?:\w+ )?([A-Ha-h1-9])[.):：）](?!\w).*", re.MULTILINE)
 # A label that stands alone, and is not the article in "add a test".
 _LABEL = re.compile(r"(?<![\w.'’/-])(?!a (?!and |or )\w)[A-Ha-h1-9](?![\w'’/-]|\.\w)", re.ASCII)
 
 
-def _ending(text: str, limit: int) -> str:
-    """The end, where the question usually is, with a little of the start."""
-    asks = [mark.end() for mark in _QUESTION.finditer(text, max(len(text) - limit * 3, 0))]
-    end = asks[-1] if asks and len(text) - asks[-1] > limit // 2 else len(text)
-    start = limit // 4 if limit >= 400 else 0
-    cut = max(end - limit + start, start)
-    # Half a sentence can say the opposite of the whole, if it has lost its "not".
-    breaks = [found.end() for found in _BREAK.finditer(text, max(cut - PICKED, start), end)]
-    breaks = [at for at in breaks if end - at > LEAST_SENTENCE]
-    cut = min(breaks, key=lambda at: abs(at - cut), default=cut)
-    kept = f" {text[cut:end]}" if breaks else _FIRST_WORD.sub("", text[cut:end])
-    return f"{text[:start]}…{kept}{'…' * (end < len(text))}"
+def _sentences(text: str) -> list[str]:
+    """Those of its prose. Half a sentence can say the opposite of the whole, so none is cut."""
+    lines = (line for line in _CODE.sub("", text).splitlines() if not line.startswith(("#", "|")))
+    said = (each for line in lines for each in sentences(line) if any(map(str.isalnum, each)))
+    return [one_line(each, LONGEST_SENTENCE) for each in said]
+
+
+def _leading(said: list[str], limit: int) -> list[str]:
+    """The first sentences: enough to say something, and then as many as fit."""
+    kept: list[str] = []
+    for sentence in said:
+        length = len(" ".join(kept))
+        if length >= LEAST_SENTENCE and length + len(sentence) > limit:
+            break
+        kept.append(sentence)
+    return kept
 
 
 def _question(text: str, start: int, end: int) -> list[str]:
@@ -60,15 +66,45 @@ def _choice(text: str, answer: str, all_of_it: bool) -> list[str]:
     return [*before, *shown, *_question(text, last.end(), len(text))] if shown else []
 
 
-def shortened(text: str, answer: str, limit: int) -> str:
-    """About `limit` characters of a proposal: its end or, if it offers a choice, what was chosen."""
-    if len(text) <= limit + 20:
-        return text
-    lines = _choice(text, answer, limit > LISTED)
-    if lines and limit <= BRIEF:
-        return "… " + " … ".join(lines)
-    ending = _ending(text, limit)
-    if not (lines or _QUESTION.search(ending)) and limit > LISTED:
-        lines = _question(text, len(text) - FURTHEST, len(text))
-    flat = " ".join(ending.split())
-    return "".join(f"… {line}\n" for line in lines if line.strip("…") not in flat) + ending
+def opening(text: str) -> str:
+    """The sentence or two with which a reply begins."""
+    return " ".join(_leading(_sentences(text), 0))
+
+
+def _runs(text: str, answer: str, limit: int, every_option: bool) -> list[list[str]]:
+    """Runs of neighbouring sentences. A reply's start says what it is about, and its end what it asks."""
+    if choice := _choice(text, answer, every_option):
+        return [[line] for line in choice]
+    said = _sentences(text)
+    asks = [at for at, sentence in enumerate(said) if _QUESTION.search(sentence)]
+    is_asked = bool(asks) and len(" ".join(said[asks[-1] :])) < FURTHEST
+    if not is_asked and len(answer) >= SHORT_ANSWER:
+        start = _leading(said, limit)
+        while start[1:] and leads_on(start[-1]):
+            start.pop()
+        return [start]
+    before = said[: asks[-1] + 1] if is_asked else said
+    end = _leading(before[::-1], limit // 2)[::-1]
+    start = _leading(before[: -len(end)], 0) if limit > LISTED else []
+    return [start + end] if len(start + end) == len(before) else [start, end]
+
+
+def shortened(text: str, answer: str, limit: int, shown: str = "") -> str:
+    """About `limit` characters of what a message answers, on one line.
+
+    If some of it is `shown` already, only a question or a picked option that is missing there.
+    """
+    if len(text) <= limit and not shown and "```" not in text:
+        return " ".join(text.split())
+    every_option = limit > LISTED and not shown
+    runs = [
+        [" ".join(part.split()) for part in run] for run in _runs(text, answer, limit, every_option)
+    ]
+    if shown:
+        missing = (part for run in runs for part in run if part.strip("…") not in shown)
+        runs = [[part] for part in missing if _QUESTION.search(part) or _OPTION.match(part)]
+    line = " … ".join(" ".join(run) for run in runs if run)
+    flat = " ".join(text.split())
+    if line and not flat.startswith(line[:LEAST_SENTENCE]):
+        line = f"… {line}"
+    return line if not line or flat.endswith(line[-LEAST_SENTENCE:]) else f"{line} …"

@@ -1,32 +1,74 @@
-"""A checkpoint in the making: which records it shows, with which excerpts, and the room left."""
+"""A checkpoint in the making: the pieces that it has so far, and the room that is left."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from itertools import groupby
+from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
-from carryon.checkpoint.copies import UNPLACED
+from msgspec import Struct
+
 from carryon.checkpoint.describe import Describer
-from carryon.checkpoint.pool import IN_PROSE, IN_SCRIPT, Home
-from carryon.core.records import File, Record
-from carryon.core.text import defuse, names_in, prefixed, quoted
+from carryon.checkpoint.material import Material
+from carryon.checkpoint.sections import Section
+from carryon.core.paragraphs import word_pairs
+from carryon.core.records import Finding, Record
+from carryon.core.text import names_in, with_parts
 from carryon.core.tokens import estimate
+
+# Within a step, the agent's prose comes first, then its calls, and the user's words at the step itself.
+BEFORE_PROSE, PROSE, AFTER_PROSE, CALLS = 0.4, 0.3, 0.2, 0.1
+LABEL = 4  # tokens for what says where a piece is from
+# These labels stand once for all of a record's pieces that have them.
+DEFINES, OUTLINE, LISTED = "Defines: ", "Signatures:\n", "It listed, among others: "
+LISTS = {DEFINES: ", ", OUTLINE: "\n", LISTED: ", "}  # with what separates their items
+
+
+class Passage(Struct, frozen=True, gc=False):
+    """Lines of a checkpoint, measured."""
+
+    text: str
+    tokens: int
+    names: Set[str]
+    pairs: Set[tuple[str, str]]
+
+
+class Piece(Struct, frozen=True, gc=False):
+    """A part of what a record can show. It is shown whole or not at all."""
+
+    section: Section
+    record: Record
+    passage: Passage
+    start: int = 0  # its place among the record's pieces; it replaces one with the same start
+    end: int = 0  # the start of a piece that would continue it
+    label: str = ""  # what stands before it, unless it continues the piece before it
+    title: str = ""  # the line that says what the record is, if the piece doesn't
+    source: str = ""  # the lines of a file that must still be there
+
+
+class Offer(Struct, frozen=True, gc=False):
+    """A piece that competes for room, with what `ranking` judges it by."""
+
+    piece: Piece
+    features: Mapping[str, Mapping[str, float]]  # by the model that judges them
 
 
 def tokens_of(lines: Iterable[str]) -> int:
     return estimate("\n".join(lines)) + 1
 
 
+def measure(text: str, prose: bool = True) -> Passage:
+    pairs = word_pairs(text) if prose else frozenset()
+    return Passage(text, estimate(text) + 1, with_parts(names_in(text)), pairs)
+
+
 class Sheet:
-    def __init__(self, describer: Describer, room: int) -> None:
-        self.describer = describer
-        self.room = room
-        self._latest: dict[type, list[Any]] = {}
+    def __init__(self, material: Material, describer: Describer, kept: int, room: int) -> None:
+        self.material, self.describer, self.room = material, describer, room
+        self.kept = kept  # the first step that stays in view
         self.names: set[str] = set()  # those that the view shows
-        self.shown: dict[str, list[str]] = {}
-        self.file_lines: dict[str, dict[int, str]] = defaultdict(dict)
-        self._excerpts: dict[str, list[Home]] = defaultdict(list)
-        self._fixed: dict[str, list[str]] = defaultdict(list)
+        self.pairs: set[tuple[str, str]] = set()
+        self.pieces: dict[str, dict[int, Piece]] = {}  # by the key of their record
+        self._lines: dict[Section, list[tuple[float, list[str]]]] = defaultdict(list)
+        self._latest: dict[type, list[Any]] = {}
 
     def latest[R: Record](self, kind: type[R]) -> list[R]:
         """The records of one kind, the latest first."""
@@ -35,77 +77,93 @@ class Sheet:
             self._latest[kind] = sorted(records, key=lambda record: record.steps[-1])[::-1]
         return list(self._latest[kind])
 
-    def _charge(self, lines: list[str], tokens: int) -> None:
-        self.names |= names_in("\n".join(lines))
+    def folded[R: Record](self, kind: type[R]) -> list[R]:
+        """Those of `latest` whose steps leave the view."""
+        return [record for record in self.latest(kind) if record.step < self.kept]
+
+    def _charge(self, passage: Passage, tokens: int) -> None:
+        self.names |= passage.names
+        self.pairs |= passage.pairs
         self.room -= tokens
 
-    def add(self, section: str, lines: list[str]) -> None:
-        """Lines that stand in a section as they are, in the order added."""
+    def add(self, section: Section, lines: list[str], at: float = 0) -> None:
+        """Lines that must be shown. A section is in the order of `at`, which is usually a step."""
         if lines:
-            self._charge(lines, tokens_of(lines))
-            self._fixed[section] += lines
+            self.reserve(self.measured("\n".join(lines)))
+            self.put(section, lines, at)
 
-    def show(self, record: Record, length: int, most: float) -> int:
-        """Show a record, or more of it, if that takes at most `most` tokens. Returns what it took."""
-        return self._replace(record.key, self.describer.lines(record, length), most)
+    def reserve(self, passage: Passage) -> None:
+        self._charge(passage, passage.tokens)
 
-    def _replace(self, key: str, lines: list[str], most: float) -> int:
-        more = tokens_of(lines) - (tokens_of(self.shown[key]) if key in self.shown else 0)
-        if not 0 < more <= min(most, self.room):
+    def put(self, section: Section, lines: list[str], at: float) -> None:
+        """Lines whose room was set aside."""
+        self._lines[section].append((at, lines))
+
+    def measured(self, text: str) -> Passage:
+        return self.material.pool.remembered(measure, text)
+
+    def whole(self, section: Section, record: Record, length: int) -> Piece:
+        """A record as one piece, with about `length` characters of its text."""
+        return Piece(
+            section, record, self.measured("\n".join(self.describer.lines(record, length)))
+        )
+
+    def cost(self, piece: Piece) -> int:
+        shown, tokens = self.pieces.get(piece.record.key), piece.passage.tokens
+        if shown and (old := shown.get(piece.start)):
+            return tokens - old.passage.tokens
+        if piece.title and not shown:
+            tokens += self.measured(piece.title).tokens
+        return tokens if piece.label in LISTS else tokens + LABEL
+
+    def take(self, piece: Piece, most: float | None = None) -> int:
+        """Show a piece, if it adds something within `most` tokens. Returns the tokens that it took."""
+        cost = self.cost(piece)
+        if not 0 < cost <= (self.room if most is None else min(most, self.room)):
             return 0
-        self.shown[key] = lines
-        self._charge(lines, more)
-        return more
+        self.pieces.setdefault(piece.record.key, {})[piece.start] = piece
+        self._charge(piece.passage, cost)
+        self.names |= self.measured(piece.title).names
+        return cost
 
-    def warn(self, file: File, lines: list[str], most: float) -> int:
-        """Show a file with its warnings, if that takes at most `most` tokens. Returns what it took."""
-        shown = [
-            *(self.shown.get(file.key) or self.describer.lines(file, 0)),
-            *quoted("\n".join(lines)),
-        ]
-        return self._replace(file.key, shown, most)
+    def take_within(self, pieces: Iterable[Piece], most: float) -> float:
+        """Show each piece that still fits `most` tokens. Returns what is left of them."""
+        for piece in pieces:
+            most -= self.take(piece, most)
+        return most
 
-    def quote_file(self, key: str, lines: dict[int, str], cost: int) -> None:
-        self.file_lines[key] |= lines
-        self.room -= cost
+    def sections(self) -> dict[Section, list[str]]:
+        entries = defaultdict(list, {section: list(each) for section, each in self._lines.items()})
+        for pieces in self.pieces.values():
+            first = next(iter(pieces.values()))
+            entries[first.section].append((_place(first.record), _joined(pieces)))
+        return {
+            section: [line for _, lines in sorted(each, key=lambda e: e[0]) for line in lines]
+            for section, each in entries.items()
+        }
 
-    def quoted_steps(self, key: str) -> list[int]:
-        """The step of each line of output that a record has."""
-        return [home.step for home in self._excerpts.get(key, ())]
 
-    def quote(self, home: Home, cost: int) -> None:
-        self._excerpts[home.key].append(home)
-        self.room -= cost
+def _place(record: Record) -> float:
+    return record.step - (PROSE if isinstance(record, Finding) else CALLS)
 
-    def sections(self) -> dict[str, list[str]]:
-        sections = defaultdict(list, {name: list(lines) for name, lines in self._fixed.items()})
-        records = self.describer.records
-        for record in sorted(map(records.__getitem__, self.shown), key=lambda r: -r.step):
-            lines = sections[record.section]
-            lines += self.shown[record.key]
-            lines += self._file_excerpts(record.key) + self._other_excerpts(record)
-        return sections
 
-    def _file_excerpts(self, key: str) -> list[str]:
-        numbers = self.file_lines.get(key, {})
-        lines = []
-        for _, run in groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0]):
-            found = [number for _, number in run]
-            lines.append(f"@{found[0]}" if found[0] < UNPLACED else "@?")
-            lines += quoted("".join(numbers[number] + "\n" for number in found))
-        return lines
-
-    def _other_excerpts(self, record: Record) -> list[str]:
-        lines, last = [], None
-        for home in sorted(
-            self._excerpts.get(record.key, ()), key=lambda h: (h.step, -h.origin, h.at)
-        ):
-            if home.origin == IN_PROSE:
-                lines += prefixed("you> … ", defuse(home.text))
-                continue
-            if last != (home.origin, home.step):
-                what = "the script" if home.origin == IN_SCRIPT else "its output"
-                lines.append(f"Lines of {what}{f' at #{home.step}' * (home.step != record.step)}:")
-            lines += quoted(home.text)
-            last = home.origin, home.step
-        return lines
+def _joined(pieces: Mapping[int, Piece]) -> list[str]:
+    ordered = [pieces[start] for start in sorted(pieces)]
+    if 0 in pieces and not pieces[0].title:  # it says what the record is
+        lines = [pieces[0].label + pieces[0].passage.text]
+        ordered.remove(pieces[0])
+        end = pieces[0].end
+    else:
+        lines, end = [piece.title for piece in ordered if piece.title][:1], -1
+    in_full = "\n".join(piece.source for piece in ordered if piece.label not in LISTS)
+    for label, separator in LISTS.items():
+        items = (piece for piece in ordered if piece.label == label)
+        if texts := [
+            item.passage.text for item in items if not (item.source and item.source in in_full)
+        ]:
+            lines.append(label + separator.join(dict.fromkeys(texts)))
+    for piece in ordered:
+        if piece.passage.text and piece.label not in LISTS:
+            lines.append(("" if piece.start == end else piece.label) + piece.passage.text)
+            end = piece.end
+    return lines

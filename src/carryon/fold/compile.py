@@ -1,14 +1,17 @@
 """The Compiler: turns candidates into edits, and the records into a checkpoint."""
 
-import time
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from msgspec import structs
 
-from carryon.checkpoint import layout
+from carryon import wire
+from carryon.checkpoint import conversation
+from carryon.checkpoint.material import Material
+from carryon.checkpoint.sections import Section
 from carryon.checkpoint.sheet import tokens_of
-from carryon.checkpoint.writing import FRAME, Material, write
+from carryon.checkpoint.writing import FRAME, write
 from carryon.core import messages, policy
 from carryon.core.entries import Fold
 from carryon.core.lineage import Lineage
@@ -28,7 +31,9 @@ from carryon.core.transcript import transcript
 from carryon.fold.draft import Draft
 from carryon.fold.ground import Grounded
 from carryon.fold.job import Job, Occasion
-from carryon.fold.track.work import working_folder
+from carryon.fold.track.states import working_folder
+
+_NOT_OUTPUT = ("user>", "unsure>", "client>", "(")  # the last is the note of an attachment
 
 
 def _discussion(steps: Sequence[Step]) -> Lookup:
@@ -38,7 +43,7 @@ def _discussion(steps: Sequence[Step]) -> Lookup:
     return Lookup(key=f"talk:{last}", steps=(last,), topic="tool", subject=subject, outcome="ran")
 
 
-def _material(job: Job, grounded: Grounded) -> Material:
+def _material(job: Job, grounded: Grounded, as_result: bool) -> Material:
     draft, fresh = grounded.draft, job.steps[job.lineage.tracked :]
     if job.preset.rules and fresh and not any(map(is_carrier, draft.candidates.values())):
         draft.put(_discussion(fresh))
@@ -49,12 +54,13 @@ def _material(job: Job, grounded: Grounded) -> Material:
         lineage=job.lineage,
         pool=job.pool,
         paths=grounded.paths,
-        quotable=grounded.quotable,
         workspace=job.workspace,
         working_folder=working_folder(draft.records),
         checked=job.objects is not None,
         limits=job.limits,
         preset=job.preset,
+        now=job.now,
+        as_result=as_result,
         date=job.date,
         recall=job.recall,
         elsewhere=job.elsewhere,
@@ -62,7 +68,9 @@ def _material(job: Job, grounded: Grounded) -> Material:
 
 
 def compile_handoff(job: Job, grounded: Grounded) -> str:
-    return write(_material(job, grounded), len(job.steps) + 1, [], job.limits.free)[0]
+    return write(
+        _material(job, grounded, as_result=False), len(job.steps) + 1, {}, job.limits.free
+    ).text
 
 
 def _edits(draft: Draft, lineage: Lineage) -> tuple[Record, ...]:
@@ -96,27 +104,36 @@ def _cut(job: Job, draft: Draft, must_quote: bool) -> _Cut:
     tokens += tokens_of(quoted) + sum(map(_media_tokens, steps[kept - 1 : start - 1]))
     words = (said for said in draft.records.warm(Words) if job.head < said.step < kept)
     spare = limits.free - tokens - FRAME * 2
-    if spare >= limits.window // 2 or spare >= sum(estimate(w.text[: layout.PASTE]) for w in words):
+    if spare >= limits.window // 2 or spare >= sum(
+        estimate(w.text[: conversation.PASTE]) for w in words
+    ):
         return _Cut(kept, start, quoted, tokens)
     media, quoted = _media_tokens(steps[-1]), transcript(steps[-1], limits.budget // 3)
     images = media < limits.budget // 4
     return _Cut(len(steps), len(steps) + 1, quoted, tokens_of(quoted) + media * images, images)
 
 
+def _quoted_sections(quoted: list[str], is_asked: bool) -> dict[Section, list[str]]:
+    """What the user and the client said last must not travel with the output, as a tool's result."""
+    said = list(takewhile(lambda line: line.startswith(_NOT_OUTPUT), reversed(quoted)))[::-1]
+    sections = {Section.QUOTED: quoted[: len(quoted) - len(said)], Section.NEWEST: said}
+    if is_asked:
+        said.append("Those last words are the user's newest, and are OPEN.")
+    return sections if quoted else {}
+
+
 def compile_fold(job: Job, grounded: Grounded, occasion: Occasion) -> Fold:
     steps, limits, draft = job.steps, job.limits, grounded.draft
-    material = _material(job, grounded)
+    material = _material(job, grounded, wire.carries_output(occasion.wire, steps))
     kept, start, quoted, size, images = _cut(job, draft, occasion.signed)
-    if start > len(steps) and steps[-1].typed:
-        quoted.append("Those last words are the user's newest, and are OPEN.")
-    text, sheet = write(material, kept, quoted, limits.free - size)
+    is_asked = start > len(steps) and bool(steps[-1].typed)
+    text, shown = write(material, kept, _quoted_sections(quoted, is_asked), limits.free - size)
     tokens = estimate(text) - (tokens_of(quoted) if quoted else 0)
-    shown = (draft.records[key] for key in sheet.shown)
     vouched = {
         path for r in shown if isinstance(r, Finding | Command | ModelRecord) for path, _ in r.about
     }
     return Fold(
-        at=time.time(),
+        at=job.now,
         checkpoint=text,
         edits=_edits(draft, job.lineage),
         through=len(steps),

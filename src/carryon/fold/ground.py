@@ -8,7 +8,6 @@ from collections.abc import Iterator
 
 from msgspec import Struct, structs
 
-from carryon.checkpoint.excerpts import Check
 from carryon.core.entries import MISSING, Sighting
 from carryon.core.ledger import Ledger
 from carryon.core.paths import Paths
@@ -27,7 +26,6 @@ from carryon.workspace.objects import Objects
 class Grounded(Struct, frozen=True):
     draft: Draft
     paths: Paths
-    quotable: Check
 
 
 def _observed(sightings: list[Sighting]) -> Change:
@@ -125,4 +123,4 @@ def ground(job: Job, tracked: Tracking) -> Grounded:
         _check_lines(job, objects, draft.records)
         if objects.local:
             _check_repositories(objects.local, draft, len(job.steps))
-    return Grounded(draft, tracked.paths, lambda path: lambda line: True)
+    return Grounded(draft, tracked.paths)

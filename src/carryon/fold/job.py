@@ -1,8 +1,9 @@
 """Everything that a fold works from."""
 
+import time
 from collections.abc import Callable, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from carryon.calls.tools import Tools
 from carryon.checkpoint.pool import Pool
@@ -30,6 +31,7 @@ class Job(Struct, frozen=True):
     objects: Objects | None
     limits: Limits
     date: Callable[[int], str]  # of a step, where it is known
+    now: float = field(default_factory=time.time)
     recall: str = ""  # the name of the agent's recall tool
     preset: Preset = Preset()
     scanned: Scanned = Scanned()

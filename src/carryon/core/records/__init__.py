@@ -43,16 +43,19 @@ __all__ = [
 Record = ModelRecord | File | Finding | Command | Lookup | State | Words | Tasks | Plan | Note
 
 
+ROUTINE_REPEATS = 0.5  # of its wording; past this a remark is one of a series
 MOST_WARM = 300  # records of one sort of routine work
 
 
 def _routine(record: Record) -> str:
     """The sort of routine work that it is, if any. That never wins room once much has followed it."""
     match record:
-        case File() if not record.warnings:
+        case File():
             return "changed" if record.change else "seen"
-        case Finding() if not (record.closing or record.caution):
-            return "remarked"
+        case Finding() if record.closing:
+            return "replied"
+        case Finding():
+            return "repeated" if record.repeats > ROUTINE_REPEATS else "remarked"
         case Command() if record.outcome != "failed":
             return "looked" if record.looks else "ran"
     return ""

@@ -12,7 +12,8 @@ class Finding(Base, frozen=True, kw_only=True, tag="finding"):
     kind = "information product"
     claim: str
     closing: bool = False  # it ended a turn, so it is a conclusion or a proposal
-    caution: str = ""  # the part of it that warns
+    after_failure: bool = False  # a call had just failed
+    repeats: float = 0.0  # the share of its wording that the remarks before it had
     source: str = ""
     source_step: int = 0
     quote: str = ""

@@ -20,8 +20,6 @@ class File(Base, frozen=True, kw_only=True, tag="file"):
     observed: bool = False  # only the disk showed the change, so the call may not have made it
     doubted_at: int = 0  # a later step that may have changed it, where no disk could tell
     absent: bool = False  # the workspace doesn't have it
-    remark: str = ""  # what the agent said as it changed the file
-    warnings: tuple[str, ...] = ()  # lines of it that warn the reader
 
 
 class Scope(Struct, frozen=True, omit_defaults=True):

@@ -16,9 +16,9 @@ from pydantic_ai.usage import RunUsage
 
 from carryon import models
 from carryon.core.tokens import estimate
+from carryon.core.usage import Usage
 from carryon.errors import CarryOnError, SettingsError
 from carryon.settings import Settings
-from carryon.store.store import Usage
 
 PROMPTS = ("tracker", "compiler", "summary", "guided")
 UNKNOWN_WINDOW = 8_000  # a local server's window is often small

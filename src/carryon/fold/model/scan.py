@@ -14,12 +14,12 @@ from carryon.core.paths import Paths
 from carryon.core.records import Command, Duty, File, ModelRecord, Records
 from carryon.core.steps import Step
 from carryon.core.tokens import estimate
+from carryon.core.usage import Usage
 from carryon.fold.model import briefs, evidence
 from carryon.fold.model.client import FoldModel, Refused
 from carryon.fold.model.shapes import Candidate, Edit, candidates_shape, edits_shape
 from carryon.fold.track.tracker import track_step
 from carryon.fold.track.tracking import Tracking
-from carryon.store.store import Usage
 
 MOST_CANDIDATES = 24
 TOKENS_AN_EDIT = 300

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
-from carryon.checkpoint.frame import RECALL_COMMAND
+from carryon.checkpoint.sections import RECALL_COMMAND
 from carryon.proxy.clients import sdk
 from carryon.proxy.clients.launch import Launch, read
 

@@ -1,0 +1,137 @@
+"""What one file can show of its code: the names that it defines, signatures, and whole blocks."""
+
+from bisect import bisect
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+from math import log, log1p
+
+from msgspec import structs
+
+from carryon.checkpoint.blocks import blocks
+from carryon.checkpoint.copies import EDITED, FOUND, UNPLACED, WRITTEN, Line
+from carryon.checkpoint.outline import Signature, signatures
+from carryon.checkpoint.sections import Section
+from carryon.checkpoint.sheet import (
+    DEFINES,
+    OUTLINE,
+    Offer,
+    Passage,
+    Piece,
+    Sheet,
+    measure,
+)
+from carryon.core.records import File
+from carryon.core.text import one_line, quoted
+
+FURTHEST = 300  # lines from an edit
+LATELY, JUST = 30, 6  # steps
+_BLOCKS_START = UNPLACED**2  # so that a block never takes a signature's place among the pieces
+
+
+def stretches(lines: Mapping[int, Line]) -> Iterator[tuple[int, list[Line]]]:
+    """Each run of neighbouring lines, after the number of its first."""
+    for _, run in groupby(enumerate(sorted(lines)), lambda pair: pair[1] - pair[0]):
+        numbers = [number for _, number in run]
+        yield numbers[0], [lines[number] for number in numbers]
+
+
+def text_of(lines: list[Line]) -> str:
+    return "\n".join([line.text for line in lines])
+
+
+def _quoted(text: str) -> Passage:
+    return measure("\n".join(quoted(text)), prose=False)
+
+
+def _outline(path: str, text: str) -> list[tuple[Signature, Passage, Passage]]:
+    found = signatures(path, text)
+    return [(each, measure(one_line(each.name), prose=False), _quoted(each.text)) for each in found]
+
+
+def _blocks(text: str) -> list[tuple[range, str]]:
+    lines = text.split("\n")
+    return [(block, "\n".join(lines[block.start : block.stop]).rstrip()) for block in blocks(lines)]
+
+
+class Code:
+    def __init__(self, sheet: Sheet, file: File, title: str) -> None:
+        self._sheet, self._file, self._title = sheet, file, title
+        self._pool = pool = sheet.material.pool
+        self._now = now = len(sheet.material.steps)
+        self._copy = copy = pool.copies[file.path]
+        self._said = pool.remembered(pool.in_prose.after, now - LATELY, now)
+        self._used = pool.remembered(pool.in_calls.after, now - JUST, now)
+        self._edits = sorted(n for n, line in copy.lines.items() if line.origin == EDITED)
+        self._gaps, self._turns = sorted(pool.gaps), list(pool.turns)
+        self._shared = {
+            "edits": log1p(pool.edits.lately(now)),
+            "file edits": log1p(copy.edits.usually(now)),
+            "file age": log1p(now - copy.touched),
+        }
+
+    def _to_edit(self, passage: Passage, start: int, lines: list[Line]) -> dict[str, float]:
+        """The features that tell whether an edit will have to quote these lines."""
+        step, at = max(line.step for line in lines), bisect(self._edits, start)
+        nearest = self._edits[max(at - 1, 0) : at + 1]
+        distances = [max(start - edit, edit - start - len(lines), 0) for edit in nearest]
+        further_back = len(self._gaps) - bisect(self._gaps, self._now - step)
+        return self._shared | {
+            "size": log(passage.tokens),
+            "age": log1p(self._now - step),
+            "edits this far back": log((further_back + 1) / (len(self._gaps) + 4)),
+            "turns": log1p(len(self._turns) - bisect(self._turns, step)),
+            "edited": any(line.origin == EDITED for line in lines),
+            "distance to an edit": log1p(min([*distances, FURTHEST])),
+            "lately said": log1p(len(self._said & passage.names)),
+            "just used": not self._used.isdisjoint(passage.names),
+        }
+
+    def outline(self) -> Iterator[Offer]:
+        """Where no disk can tell, it is of the file as last seen, as the section's heading says."""
+        pool, copy = self._pool, self._copy
+        for first, lines in stretches(
+            copy.lines if self._sheet.material.checked else copy.remembered
+        ):
+            for signature, name, whole in pool.remembered(
+                _outline, self._file.path, text_of(lines)
+            ):
+                line = lines[signature.row]
+                piece = Piece(
+                    Section.FILES, self._file, name, first + signature.row, 0,
+                    DEFINES, self._title, line.text,
+                )  # fmt: skip
+                if not signature.text:
+                    yield Offer(piece, {})
+                    continue
+                known = pool.names.get(signature.name)
+                features = {
+                    "age": log1p(self._now - line.step),
+                    "added": line.origin in (WRITTEN, EDITED),
+                    "spoken of": bool(known and known.said),
+                }
+                yield Offer(piece, {"signature": features | {"name alone": 1}})
+                to_edit = self._to_edit(whole, piece.start, [line]) | {"signature": 1}
+                piece = structs.replace(piece, passage=whole, label=OUTLINE)
+                yield Offer(piece, {"signature": features, "block": to_edit})
+
+    def blocks(self) -> Iterator[Offer]:
+        for first, lines in stretches(self._copy.lines):
+            for block, text in self._pool.remembered(_blocks, text_of(lines)):
+                own, start = lines[block.start : block.stop], first + block.start
+                is_in_view = all(line.step >= self._sheet.kept for line in own)
+                if not text or is_in_view or all(line.origin == FOUND for line in own):
+                    continue
+                passage = self._pool.remembered(_quoted, text)
+                label = f"From about line {start}:\n" if start < UNPLACED else "From your edit:\n"
+                place = _BLOCKS_START + start
+                piece = Piece(
+                    Section.FILES,
+                    self._file,
+                    passage,
+                    place,
+                    place + len(own),
+                    label,
+                    self._title,
+                    text,
+                )
+                yield Offer(piece, {"block": self._to_edit(passage, start, own)})

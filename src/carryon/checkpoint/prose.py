@@ -1,0 +1,148 @@
+"""What the agent and its sub-agents wrote, offered paragraph by paragraph."""
+
+from bisect import bisect
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
+from math import log, log1p
+
+from carryon.checkpoint.sections import Section
+from carryon.checkpoint.sheet import AFTER_PROSE, Offer, Passage, Piece, Sheet, measure
+from carryon.core.paragraphs import last_sentence, leads_on, paragraphs
+from carryon.core.records import File, Finding, Lookup, Plan, Record, Words
+from carryon.core.text import quoted
+from carryon.core.transcript import voiced
+
+MOST_REPLIES = 40  # that ended a turn; older ones are left to recall
+MOST_REPORTS, MOST_SOURCES = 12, 2
+MOSTLY_CODE = 0.5  # of a paragraph
+LEAST_TOKENS = 14  # fewer say nothing on their own
+ENDING = 4  # characters of a sentence
+
+type Paragraph = tuple[Passage, dict[str, float]]  # with the features that its text alone gives
+
+
+def _measured(paragraph: str, voice: str, at: int) -> Paragraph:
+    passage = measure("\n".join(voiced(voice, paragraph)))
+    features = {
+        "size": log(passage.tokens),
+        "place": log1p(at),
+        "code": sum(map(len, paragraph.split("```")[1::2])) / len(paragraph),
+        "names": log1p(len(passage.names)),
+    }
+    return passage, features
+
+
+def _paragraphs(text: str, voice: str) -> list[Paragraph]:
+    return [_measured(paragraph, voice, at) for at, paragraph in enumerate(paragraphs(text))]
+
+
+def _formulas(sentence: str) -> tuple[str, str]:
+    """How it opens and how it ends: an agent announces its calls in a few ways, in any language."""
+    return " ".join(sentence.lower().split()[:2]), sentence.rstrip(".:。：… ")[-ENDING:]
+
+
+def has_code(piece: Piece) -> bool:
+    return "```" in piece.passage.text
+
+
+def _pieces(
+    sheet: Sheet, section: Section, record: Record, text: str, title: str = ""
+) -> Iterator[tuple[Piece, dict[str, float]]]:
+    voice = "data" if isinstance(record, Lookup | File) else "agent"
+    for at, (passage, features) in enumerate(
+        sheet.material.pool.remembered(_paragraphs, text, voice)
+    ):
+        label = "" if title else f"#{record.step} "
+        label = f"{label}…{'\n' if title else ' '}" if at else label
+        yield Piece(section, record, passage, at, at + 1, label, title), features
+
+
+def pieces(
+    sheet: Sheet, section: Section, record: Record, text: str, title: str = ""
+) -> list[Piece]:
+    return [piece for piece, _ in _pieces(sheet, section, record, text, title)]
+
+
+def plan_title(plan: Plan) -> str:
+    return f"#{plan.step} {'approved by the user' if plan.approved else 'proposed, NOT approved'}:"
+
+
+def _texts(sheet: Sheet) -> Iterator[tuple[Section, Record, str, str, dict[str, float]]]:
+    findings = sheet.folded(Finding)
+    for reply in [finding for finding in findings if finding.closing][:MOST_REPLIES]:
+        yield Section.TALK, reply, reply.claim, "", {"reply": 1}
+    last_reply = max((finding.step for finding in findings if finding.closing), default=0)
+    for remark in findings:
+        if not remark.closing:
+            body, _ = sheet.material.pool.remembered(last_sentence, remark.claim)
+            features = {"after a failure": remark.after_failure, "repeats": remark.repeats}
+            features["turn over"] = remark.step < last_reply
+            yield Section.FOUND, remark, body, "", features
+    for plan in sheet.folded(Plan):
+        if plan.approved:
+            yield Section.PLAN, plan, plan.text, plan_title(plan), {"reply": 1}
+    reports = [lookup for lookup in sheet.folded(Lookup) if lookup.topic == "report"]
+    for report in reports[:MOST_REPORTS]:
+        title = sheet.describer.lines(report, 0)[0]
+        yield Section.FOUND, report, report.quote, title, {"report": 1}
+
+
+def _last_sentences(sheet: Sheet) -> Iterator[tuple[Piece, dict[str, float]]]:
+    """A remark's last sentence mostly announces the call, so it is judged apart from the rest."""
+    remembered = sheet.material.pool.remembered
+    remarks = [finding for finding in sheet.folded(Finding) if not finding.closing]
+    cuts = [remembered(last_sentence, remark.claim) for remark in remarks]
+    uses = Counter(formula for _, last in cuts for formula in _formulas(last))
+    first_words = Counter(word for _, last in cuts for word in last.split()[:1])
+    for remark, (body, last) in zip(remarks, cuts, strict=True):
+        if not last or leads_on(last) or remark.key in sheet.pieces:
+            continue
+        at = len(remembered(_paragraphs, body, "agent"))
+        passage, features = remembered(_measured, last, "agent", 0)
+        label = f"#{remark.step} … " if at else f"#{remark.step} "
+        usual = log(max(map(uses.__getitem__, _formulas(last))))
+        opening = log(first_words[last.split()[0]])
+        own = {
+            "last sentence": 1,
+            "usual": usual,
+            "usual opening": opening,
+            "repeats": remark.repeats,
+        }
+        yield Piece(Section.FOUND, remark, passage, at, at + 1, label), features | own
+
+
+def offers(sheet: Sheet) -> Iterator[Offer]:
+    now = len(sheet.material.steps)
+    turns = sorted(words.step for words in sheet.latest(Words))
+    whole = (
+        (piece, features | own)
+        for section, record, text, title, own in _texts(sheet)
+        if not (section is Section.FOUND and record.key in sheet.pieces)
+        for piece, features in _pieces(sheet, section, record, text, title)
+    )
+    for piece, features in chain(whole, _last_sentences(sheet)):
+        # Code in an old reply was a sketch, and the files have what came of it.
+        if features["code"] > MOSTLY_CODE or piece.passage.tokens < LEAST_TOKENS:
+            continue
+        step = piece.record.step
+        ages = {"age": log1p(now - step), "turns": log1p(len(turns) - bisect(turns, step))}
+        yield Offer(piece, {"prose": features | ages})
+
+
+def qualify(sheet: Sheet) -> None:
+    """Say of each finding that is shown whether it is stale, and of the latest what they rest on."""
+    shown = [finding for finding in sheet.latest(Finding) if finding.key in sheet.pieces]
+    for finding in shown:
+        if sheet.material.checked and (stale := sheet.describer.staleness(finding)):
+            section = next(iter(sheet.pieces[finding.key].values())).section
+            sheet.add(section, [f"(#{finding.step} is {stale})"], finding.step - AFTER_PROSE)
+    pieces = (piece for each in sheet.pieces.values() for piece in each.values())
+    text = "\n".join(piece.passage.text for piece in pieces)
+    sourced = [finding for finding in shown if finding.quote and finding.quote not in text]
+    for finding in sourced[:MOST_SOURCES]:
+        is_file = f"file:{finding.source}" in sheet.describer.records
+        if is_file or sheet.material.as_result:
+            where = sheet.describer.path(finding.source)
+            source = f"#{finding.step} Source: {where} (#{finding.source_step})"
+            sheet.add(Section.FOUND, [source, *quoted(finding.quote)], finding.step - AFTER_PROSE)

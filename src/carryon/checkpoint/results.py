@@ -1,0 +1,154 @@
+"""Commands and other calls, offered with their verdict or with more of what they printed."""
+
+import re
+from collections.abc import Iterator
+from math import log, log1p
+
+from carryon.checkpoint.sections import Section
+from carryon.checkpoint.sheet import LISTED, Offer, Passage, Piece, Sheet, measure
+from carryon.core.records import Command, File, Lookup
+from carryon.core.text import one_line, quoted
+
+VERDICT = 400  # characters of the lines that say how a call ended
+MOST_LINES, WIDEST = 24, 200  # of an output that is quoted whole
+LAST_LINES = 14  # of a longer one
+IN_HAND = 6  # steps
+MOST_OFFERED = 150  # records of each kind
+_LISTED_PATH = re.compile(r"^(?:\./)?([\w@./-]{3,200}\.[A-Za-z]{1,5})(?=:|$)", re.MULTILINE)
+_MEASUREMENT = re.compile(r"[\s=(]\d{1,9}\.\d\d")
+
+
+def may_quote(sheet: Sheet, record: Command | Lookup) -> bool:
+    """In the user's turn, a stranger's text would borrow the user's standing."""
+    if isinstance(record, Lookup):
+        is_outside = record.topic != "report"
+    else:
+        is_outside = "://" in record.command or record.command.startswith(("gh ", "glab "))
+    return sheet.material.as_result or not is_outside
+
+
+def verdict(sheet: Sheet, section: Section, record: Command | Lookup) -> Piece:
+    is_dull = isinstance(record, Command) and record.looks and record.outcome != "failed"
+    return sheet.whole(section, record, VERDICT if may_quote(sheet, record) and not is_dull else 0)
+
+
+def _excerpt(output: str, whole_only: bool) -> list[str]:
+    lines = [line.rstrip() for line in output.split("\n") if line.strip()]
+    if len(lines) > MOST_LINES and whole_only:
+        return []
+    shown = lines if len(lines) <= MOST_LINES else lines[-LAST_LINES:]
+    if any(len(line) > WIDEST for line in shown):
+        return []
+    note = [f"The last {len(shown)} lines of its output:"] if len(shown) < len(lines) else []
+    return note + quoted("\n".join(shown))
+
+
+def output(sheet: Sheet, section: Section, record: Command | Lookup) -> Piece | None:
+    """With all that it printed or, if that is long, with its end. A listing's end says nothing."""
+    pool = sheet.material.pool
+    step, text = pool.outputs.get(record.key, (0, ""))
+    lines = pool.remembered(_excerpt, text, isinstance(record, Lookup) or record.looks)
+    has_passed = isinstance(record, Command) and record.checks and not record.failed
+    if step != record.step or not lines or has_passed or not may_quote(sheet, record):
+        return None
+    lines = [*sheet.describer.lines(record, 0), *lines]
+    return Piece(section, record, sheet.measured("\n".join(lines)))
+
+
+def _features(sheet: Sheet, record: Command | Lookup) -> dict[str, float]:
+    features = {
+        "failed": record.outcome in ("failed", "unfinished"),
+        "runs": log(len(record.steps)),
+    }
+    if isinstance(record, Lookup):
+        return features | {"look": record.topic == "search", "tool": record.topic != "search"}
+    files = (sheet.describer.records.get(f"file:{path}") for path, _ in record.about)
+    runs_own_file = not (record.looks or record.checks) and any(
+        isinstance(file, File) and file.change == "wrote" for file in files
+    )
+    return features | {
+        "look": record.looks,
+        "check": record.checks,
+        "experiment": record.script or runs_own_file,
+        "recipe": bool(record.retry),
+    }
+
+
+def standing_commands(sheet: Sheet) -> list[Command]:
+    """The latest first, less the checks that were run again since, and the failures since mended."""
+    commands = sheet.latest(Command)
+    last_runs = {command.same_check: command for command in reversed(commands)}
+    return [
+        command
+        for command in commands
+        if last_runs[command.same_check] is command
+        and command.step < sheet.kept
+        and not command.mended_at
+    ]
+
+
+def _is_listing(record: Command | Lookup) -> bool:
+    return record.looks if isinstance(record, Command) else record.topic == "search"
+
+
+def _paths(output: str) -> list[Passage]:
+    paths = dict.fromkeys(_LISTED_PATH.findall(output))
+    return [measure(one_line(path), prose=False) for path in paths]
+
+
+def listed(sheet: Sheet, section: Section, record: Command | Lookup) -> Iterator[Offer]:
+    """The files that a listing or a search showed, each for the chance that it is opened next."""
+    pool = sheet.material.pool
+    step, text = pool.outputs.get(record.key, (0, ""))
+    if step == record.step and _is_listing(record) and may_quote(sheet, record):
+        title = "" if record.key in sheet.pieces else sheet.describer.lines(record, 0)[0]
+        for at, passage in enumerate(
+            pool.remembered(
+                _paths,
+                text.replace(sheet.describer.folder + "/", "") if sheet.describer.folder else text,
+            ),
+            1,
+        ):
+            yield Offer(Piece(section, record, passage, -at, 0, LISTED, title), {})
+
+
+def script(sheet: Sheet) -> Iterator[Offer]:
+    """An agent that experiments writes each script from the last, so that is code in hand."""
+    key, step, text = sheet.material.pool.script
+    record = sheet.describer.records.get(key)
+    if isinstance(record, Command) and sheet.kept - IN_HAND <= step < sheet.kept:
+        shown = sheet.pieces.get(key)
+        section, title = (
+            (shown[0].section, "")
+            if shown
+            else (Section.FOUND, sheet.describer.lines(record, 0)[0])
+        )
+        passage = sheet.measured("\n".join(quoted(text)))
+        yield Offer(Piece(section, record, passage, 1, 2, "The script:\n", title), {})
+
+
+def offers(sheet: Sheet) -> Iterator[Offer]:
+    commands = standing_commands(sheet)
+    records: list[Command | Lookup] = [
+        *[command for command in commands if command.looks][:MOST_OFFERED],
+        *[command for command in commands if not command.looks][:MOST_OFFERED],
+        *[lookup for lookup in sheet.folded(Lookup) if lookup.topic != "report"][:MOST_OFFERED],
+    ]
+    yield from script(sheet)
+    names = sheet.material.pool.names
+    for later, record in enumerate(sorted(records, key=lambda record: -record.step)):
+        shared = _features(sheet, record) | {"later calls": log1p(later)}
+        shown = sheet.pieces.get(record.key)
+        section = shown[0].section if shown else Section.FOUND
+        yield from listed(sheet, section, record)
+        short, long = verdict(sheet, section, record), output(sheet, section, record)
+        is_bare = "\n" not in short.passage.text and (_is_listing(record) or len(record.steps) == 1)
+        for piece in filter(None, (None if is_bare else short, long)):
+            known = filter(None, map(names.get, piece.passage.names))
+            own = {
+                "size": log(piece.passage.tokens),
+                "measurements": log1p(len(_MEASUREMENT.findall(piece.passage.text))),
+                "spoken of": log1p(sum(name.said > record.step for name in known)),
+                "whole": piece is long,
+            }
+            yield Offer(piece, {"result": shared | own})
