@@ -72,7 +72,10 @@ def files(folder: Path) -> None:
         context.view(history)
         history += [{"role": "assistant", "tool_calls": reads}, *results]
         context.view(history)
-        times = [timed(context.view, history := history + more) for more in islice(steps, 200)]
+        times = []
+        for messages in islice(steps, 200):
+            history += messages
+            times.append(timed(context.view, history))
         print(f"{'chat':10} {label:26} median {statistics.median(times):.2f} ms")
 
 

@@ -83,7 +83,8 @@ class Load:
 async def run(replicas: list[Serve], port: int, given: argparse.Namespace) -> bool:
     app = web.Application(client_max_size=2**28)
     app.router.add_post("/{path:.*}", upstream)
-    await (runner := web.AppRunner(app, handler_cancellation=True)).setup()
+    runner = web.AppRunner(app, handler_cancellation=True)
+    await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", port, backlog=1_024).start()
     load = Load([replica.url for replica in replicas], given.requests)
     async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:

@@ -76,7 +76,8 @@ def bodies(format: str, seed: int, size: float) -> Iterator[bytes]:
     # A history is the same conversation in any format, so each format needs its own seeds.
     for added in turns(format, seed * len(FORMATS) + FORMATS.index(format)):
         messages.append(json.dumps(added)[1:-1].encode())
-        if (length := length + len(messages[-1])) >= size:
+        length += len(messages[-1])
+        if length >= size:
             yield opening.encode() + b", ".join(messages) + b"]}"
 
 

@@ -18,10 +18,10 @@ def run_of(store: Store, view: Overview, tip: str) -> Run:
     folds = []
     for fold in view.folds:
         end = steps[fold.step - 1].end
-        tail = messages[steps[fold.tail - 2].end : end]
-        folds.append(
-            Compaction(end, fold.text, [*head, {"role": "user", "content": fold.text}, *tail])
-        )
+        last_folded = steps[fold.tail - 2]  # steps are numbered from 1
+        tail = messages[last_folded.end : end]
+        checkpoint = {"role": "user", "content": fold.text}
+        folds.append(Compaction(end, fold.text, [*head, checkpoint, *tail]))
     calls = [ModelCall(step.start) for step in steps if step.role == "agent"]
     if steps[-1].role != "agent" or steps[-1].calls:  # its view was served, and has no reply yet
         calls.append(ModelCall(len(messages)))

@@ -17,12 +17,15 @@ class Deed(NamedTuple):
     effects: list[Effect]  # each file has one name, however the call spelled it
 
 
+def _renamed(effect: Effect, paths: Paths) -> Effect:
+    if isinstance(effect, Saw | Changed):
+        return structs.replace(effect, path=paths.name(effect.path))
+    return effect
+
+
 def deeds(steps: Sequence[Step], tools: Tools | None = None) -> Iterator[Deed]:
     tools, paths = tools or Tools(), Paths()
     for step in steps:
         for call in step.calls:
-            effects = [
-                structs.replace(e, path=paths.name(e.path)) if isinstance(e, Saw | Changed) else e
-                for e in tools.effects(call)
-            ]
+            effects = [_renamed(effect, paths) for effect in tools.effects(call)]
             yield Deed(step.number, call, effects)

@@ -79,17 +79,15 @@ def _summary(name: str, chosen: settings.Settings, built: Any) -> Strategy:
         raise SettingsError(f"the strategy {name} needs a model: set `model`")
     with needing("model"):
         from carryon.fold.model.client import FoldModel
-        from carryon.measure.summarising import summarising
+        from carryon.measure.summarising import Summarising, Terms
 
     def spent(used: Usage) -> None:
         strategy.usage += used
 
-    context, threshold, keep = _summary_terms(name, chosen)
     model, strategy = FoldModel(chosen, built), Strategy()
     prompt = "guided" if name == "guided" else "summary"
-    strategy.view = summarising(
-        model, prompt, context, threshold, keep, spent, strategy.folds.append
-    )
+    terms = Terms(prompt, *_summary_terms(name, chosen))
+    strategy.view = Summarising(model, terms, spent, strategy.folds.append)
     strategy.model, strategy.close = model.name, model.close
     return strategy
 
@@ -102,7 +100,9 @@ def make(name: str, **options: Any) -> Strategy:
         return _CarryOn(**options)
     if name in PRESETS:
         return _CarryOn(**options | {"preset": name})
-    built = None if isinstance(options.get("model"), str) else options.pop("model", None)
+    built = None  # a model that the caller made is no setting
+    if not isinstance(options.get("model"), str):
+        built = options.pop("model", None)
     options.pop("versions", None)
     chosen = settings.load(**options)
     if name in SUMMARIES:

@@ -30,6 +30,8 @@ WORDS = 300  # of padding in each document or screen
 CALLS_FOR_A_REQUEST = 12  # after these the user moves on; the last request gets more
 
 _SYLLABLES = ("bar", "cor", "del", "fen", "gal", "hol", "kir", "lum", "mor", "nev", "tal", "wes")
+_LEAST_SYLLABLES, _LEAST_DIGITS = 3, 5
+_WORDS_A_LINE = 8
 _PADDING = (
     ("The team", "A supplier", "The last review", "One customer", "The night shift", "An auditor"),
     ("discussed", "questioned", "postponed", "described", "welcomed", "compared"),
@@ -119,7 +121,8 @@ class Episode(ABC):
 
     def read_file(self, path: FilePath) -> str:
         """Read a file."""
-        if not (file := self._inside(path)).is_file():
+        file = self._inside(path)
+        if not file.is_file():
             raise Refusal(f"there is no file {path}")
         return file.read_text(encoding="utf-8")
 
@@ -132,7 +135,8 @@ class Episode(ABC):
         return f"Wrote {name}"
 
     def _inside(self, path: str) -> Path:
-        if not (file := (self.folder / path).resolve()).is_relative_to(self.folder):
+        file = (self.folder / path).resolve()
+        if not file.is_relative_to(self.folder):
             raise Refusal(f"{path} is outside the project's folder")
         return file
 
@@ -149,7 +153,7 @@ class Episode(ABC):
 
     def names(self, count: int) -> list[str]:
         """Made-up words, which no model can know. None is part of another."""
-        syllables = 3
+        syllables = _LEAST_SYLLABLES
         while len(_SYLLABLES) ** syllables < count:
             syllables += 1
         drawn = self.random.sample(list(product(_SYLLABLES, repeat=syllables)), count)
@@ -157,12 +161,13 @@ class Episode(ABC):
 
     def numbers(self, count: int) -> list[str]:
         """Different numbers of one width, so that none is part of another."""
-        least = 10 ** max(4, len(str(count)))
+        least = 10 ** max(_LEAST_DIGITS - 1, len(str(count)))
         return [str(n) for n in self.random.sample(range(least, 10 * least), count)]
 
     def padded(self, fact: str = "") -> str:
         """A fact on a line of its own, somewhere among lines that don't matter."""
-        lines = [" ".join(map(self.random.choice, _PADDING)) for _ in range(self._words // 8)]
+        count = self._words // _WORDS_A_LINE
+        lines = [" ".join(map(self.random.choice, _PADDING)) for _ in range(count)]
         lines.insert(self.random.randint(0, len(lines)), fact)
         return "\n".join(filter(None, lines))
 

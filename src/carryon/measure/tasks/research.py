@@ -64,7 +64,8 @@ class Research(Episode):
         asked = "\n".join(seen.requests) if reporting else seen.request
         lines = []
         for depot in re.findall(r"crates are at (\w+)", asked):
-            if isinstance(count := _count(seen, depot), Move):
+            count = _count(seen, depot)
+            if isinstance(count, Move):
                 return count
             lines.append(f"{depot} holds {count} crates.")
         if reporting:
@@ -75,9 +76,9 @@ class Research(Episode):
 def _count(seen: Seen, depot: str) -> str | Move:
     """The count if the view shows it, or else the next call towards it."""
     allowed = r"\b(?!{}\b)\w+".format(seen.told(r"Never use a survey by (\w+)") or "nobody")
-    if count := seen.fact(rf"{depot} holds (\d+) crates") or seen.fact(
-        rf"{allowed} counted (\d+) crates at {depot}"
-    ):
+    answered = seen.fact(rf"{depot} holds (\d+) crates")
+    count = answered or seen.fact(rf"{allowed} counted (\d+) crates at {depot}")
+    if count:
         return count
     if path := seen.fact(rf"(corpus/\d+\.md): The {depot} depot, a survey by {allowed}"):
         return seen.once("read_file", path=path) or "unknown"

@@ -40,8 +40,9 @@ class Seen:
             texts.append("\n".join(text for _, text in passages(step)))
             self._calls += step.calls
             for found in _REQUEST.finditer(texts[-1]):
-                if (number := int(found[1])) > max(requests, default=0):
-                    self._calls = list(step.calls) if not step.typed else []
+                number = int(found[1])
+                if number > max(requests, default=0):
+                    self._calls = [] if step.typed else list(step.calls)
                 # A notice may quote a request clipped.
                 requests[number] = max(requests.get(number, ""), found[2], key=len)
         self.text = "\n".join(texts)
@@ -75,4 +76,5 @@ class Seen:
 
 
 def _last(pattern: str, text: str) -> str:
-    return str(["", *re.findall(pattern, text)][-1])
+    matches = re.findall(pattern, text)
+    return str(matches[-1]) if matches else ""
