@@ -7,8 +7,6 @@ from msgspec import Struct
 from carryon.core.entries import Fold
 from carryon.core.steps import Step
 
-CHECKPOINT_SHARE = 0.65  # of the budget, at most
-RECORDS_SHARE = 0.27  # of the budget: the room that `fold.layout` divides
 KEPT_SHARE = 0.01  # for the steps that stay whole, besides the newest
 LEAST_TAIL_SHARE = 0.25  # left for the tail when the user's words make the checkpoint overflow
 MOST_MEDIA_BYTES = 16_000_000  # half of the smallest request limit among the providers

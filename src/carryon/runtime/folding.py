@@ -110,6 +110,7 @@ class Folding:
             objects=self._objects,
             limits=limits,
             date=session.date,
+            now=session.now(),
             recall=self._settings.recall or session.recall_tool(),
         )
 
@@ -184,7 +185,7 @@ class Folding:
             return None
         if not pressed and fold.after > size * policy.MOST_LEFT:
             return None
-        return structs.replace(fold, at=session.now(), growth=growth)
+        return structs.replace(fold, growth=growth)
 
     def scan(self, session: Session, request: Request, folded: bool) -> None:
         """Let the fold model, if there is one, work ahead of the next fold."""
