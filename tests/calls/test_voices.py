@@ -11,6 +11,7 @@ from carryon.calls.clients import RELAY_HEADER
 COMMAND = "<command-message>mend</command-message>\n<command-name>/mend</command-name>"
 REFUSED = "The user doesn't want to proceed with this tool use."
 FILE = {"file_path": "lid.css", "content": "a"}
+SKILL = [f"Rule {n}: dip the kettle {n * 3} times, and let it dry." for n in range(150)]
 ESC = "[Request interrupted by user]"
 TEXT_CALL = assistant("<open_page>\n<url>a.example</url>\n</open_page>")
 
@@ -162,3 +163,17 @@ def test_a_notification_ends_its_job_and_is_not_the_user():
     text = handoff(*started, assistant("It runs."), user(news))
     assert lines_with(text, "make kiln", "exit 3")
     assert not lines_with(text, "user>", "Background")
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        call("Skill", "Launching skill: glaze", "\n".join(SKILL)),
+        call("skill", "\n".join(['<skill_content name="glaze">', *SKILL]), id="glaze"),
+        [user("\n".join(["<skill>", "<name>glaze</name>", *SKILL, "</skill>"]))],
+    ],
+)
+def test_a_loaded_skill_stays_whole(messages):
+    later = [message for n in range(2) for message in (assistant("Done."), user(f"Now part {n}."))]
+    text = handoff(*messages, *later)
+    assert all(line in text for line in SKILL)

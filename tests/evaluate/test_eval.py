@@ -289,7 +289,8 @@ def viewed(name, messages):
 
 def test_kept_messages_are_sent_as_they_were():
     messages = history_of()
-    head, checkpoint, *tail = viewed("carryon", messages)
+    head, checkpoint, call, result, _, _, *tail = viewed("carryon", messages)
+    assert result.tool_call_id == call.tool_calls[0].id
     assert checkpoint.text.startswith("<checkpoint")
     assert list(map(id, [head, *tail])) == list(map(id, [messages[0], *messages[-2:]]))
     cleared = viewed("cleared", messages)[2]
@@ -299,10 +300,9 @@ def test_kept_messages_are_sent_as_they_were():
 @pytest.mark.parametrize("seal", [{"signature": "sealed"}, {"redacted": True}])
 def test_signed_thinking_never_follows_a_checkpoint(seal):
     messages = history_of(**seal)
-    _, checkpoint = viewed("carryon", messages)
-    assert (
-        checkpoint.content[1:] == messages[-1].content
-    )  # the newest step is quoted, with its image
+    *_, end = viewed("carryon", messages)
+    assert end.text.endswith("</checkpoint>")
+    assert end.content[1:] == messages[-1].content  # the newest step is quoted, with its image
 
 
 def result(sample, strategy, partial, folds=0):

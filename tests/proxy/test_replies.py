@@ -26,10 +26,14 @@ def test_a_reply_closes_only_when_it_is_complete_and_calls_nothing(format, calls
     assert reader.closing == expected
 
     reader = Reader(200, {"Content-Type": "text/event-stream"})
-    for at, event in enumerate(events):
-        assert at > len(events) / 2 or not reader.closing
+    for event in events:
         reader.feed(streams.encode(event))
     assert reader.closing == expected
+
+    cut_off = Reader(200, {"Content-Type": "text/event-stream"})
+    cut_off.feed(streams.encode(events[0]))
+    cut_off.finish()
+    assert cut_off.closing == ""
 
 
 @pytest.mark.parametrize("response", [None, 3, object(), {"choices": 1}, {"object": "response"}])

@@ -200,6 +200,9 @@ class Voices:
         """What a command or a skill stands for. It is taken whole, whatever it quotes."""
         kind, name = self.expected.pop(0)
         marked = aside(text)
+        if clients.LOADED_SKILL.match(text):
+            self.notes.append(marked)
+            return
         is_skill = kind == "skill" or marked.kind == "skill"
         name = marked.name if marked.kind == "skill" and marked.name else name
         self.notes.append(Aside(text, "skill" if is_skill else "prompt", name))

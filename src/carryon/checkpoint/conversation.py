@@ -33,7 +33,7 @@ class Kept(NamedTuple):
         words = self.words
         asked = questions.shortened(words.prompt, words.text, self.question, shown)
         question = [f"#{words.prompt_step} {line}" for line in voiced("agent", asked)]
-        return question + describe_words.words(words, self.length, 0, self.date)
+        return question + describe_words.words(words, self.length, self.date)
 
 
 def _kept(sheet: Sheet, words: list[Words], at: int, paste: int, question: int) -> Kept:

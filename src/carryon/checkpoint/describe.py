@@ -55,7 +55,7 @@ class Describer(Scene):
             case Note():
                 return describe_words.note(record, length)
             case Words():
-                return describe_words.words(record, length, length, "")
+                return describe_words.words(record, length, "")
 
     def _finding(self, finding: Finding, length: int) -> list[str]:
         claim = (

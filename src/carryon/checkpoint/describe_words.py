@@ -2,7 +2,6 @@
 
 import re
 
-from carryon.checkpoint import questions
 from carryon.core.records import (
     Note,
     Words,
@@ -13,21 +12,14 @@ from carryon.core.transcript import voiced
 _OUTPUT_NOTE = re.compile(r"<[\w-]*(?:stdout|stderr|notification|shell_command|selection)>")
 
 
-def words(words: Words, length: int, prompt_length: int, date: str) -> list[str]:
-    lines = []
-    if words.prompt and prompt_length:
-        prompt = questions.shortened(words.prompt, words.text, prompt_length)
-        lines = voiced(
-            "agent", prompt if prompt_length > questions.BRIEF else " ".join(prompt.split())
-        )
-        lines[:1] = [f"#{words.prompt_step} {line}" for line in lines[:1]]
+def words(words: Words, length: int, date: str) -> list[str]:
     head = f"#{words.step} {date + ', ' if date else ''}{words.status}"
     text = clip(words.text, length, words.step)
     said = voiced("unsure" if words.unsure else "user", text)
     if words.via:
         via = words.via if words.unsure else f"the user {words.via}"
-        return [*lines, f"{head} ({via})", *said]
-    return [*lines, " ".join([head, *said[:1]]), *said[1:]]
+        return [f"{head} ({via})", *said]
+    return [" ".join([head, *said[:1]]), *said[1:]]
 
 
 def note(record: Note, length: int) -> list[str]:

@@ -71,7 +71,8 @@ def _restate(view: list[Json], wire: Wire, lineage: Lineage, kept: Sequence[Step
 
     `kept` are the steps that the fold saw and left in view as messages.
     """
-    modes, settings = [], {}
+    modes = []
+    settings: Json = {}
     for note in lineage.records.warm(Note):
         if note.topic == "mode" and note.system:
             if not any(aside.text == note.text for step in kept for aside in step.notes):
