@@ -114,7 +114,7 @@ def samples(path: Path, needs: Path | None) -> Iterator[Sample]:
     cuts = json.loads(labelled.read_bytes()) if labelled else []
     cuts = {cut["call"]: cut["needs"] for cut in cuts}
     seen: list[tuple[Sheet, list[Offer]]] = []
-    writing.choose = lambda sheet, offers: seen.append((sheet, list(offers)))
+    writing.choose = lambda sheet, offers, _: seen.append((sheet, list(offers)))
     with Context(store=":memory:", budget=10**7, window=10**8) as context:
         for number, call in enumerate(run.calls, 1):
             if number in cuts or number % STRIDE == 0:

@@ -9,10 +9,11 @@ from msgspec import structs
 
 from carryon.checkpoint.blocks import blocks
 from carryon.checkpoint.copies import EDITED, FOUND, UNPLACED, WRITTEN, Line
-from carryon.checkpoint.outline import Signature, signatures
+from carryon.checkpoint.outline import Signature, purpose, signatures
 from carryon.checkpoint.sections import Section
 from carryon.checkpoint.sheet import (
     DEFINES,
+    OPENS,
     OUTLINE,
     Offer,
     Passage,
@@ -25,6 +26,7 @@ from carryon.core.text import one_line, quoted
 
 FURTHEST = 300  # lines from an edit
 LATELY, JUST = 30, 6  # steps
+_PURPOSE = -2  # its place among the pieces
 _BLOCKS_START = UNPLACED**2  # so that a block never takes a signature's place among the pieces
 
 
@@ -100,38 +102,54 @@ class Code:
                     Section.FILES, self._file, name, first + signature.row, 0,
                     DEFINES, self._title, line.text,
                 )  # fmt: skip
-                if not signature.text:
-                    yield Offer(piece, {})
-                    continue
                 known = pool.names.get(signature.name)
+                is_added = line.origin in (WRITTEN, EDITED)
+                is_relied_on = bool(known and (known.said or known.used > line.step))
                 features = {
                     "age": log1p(self._now - line.step),
-                    "added": line.origin in (WRITTEN, EDITED),
+                    "added": is_added,
                     "spoken of": bool(known and known.said),
                 }
+                if not (signature.text and (is_added or is_relied_on)):
+                    if signature.text or is_relied_on:
+                        yield Offer(piece, {})
+                    continue
                 yield Offer(piece, {"signature": features | {"name alone": 1}})
+                if signature.name.lower().startswith("test"):  # its name says all that there is
+                    continue
                 to_edit = self._to_edit(whole, piece.start, [line]) | {"signature": 1}
                 piece = structs.replace(piece, passage=whole, label=OUTLINE)
                 yield Offer(piece, {"signature": features, "block": to_edit})
 
-    def blocks(self) -> Iterator[Offer]:
+    def purpose(self) -> Iterator[Offer]:
+        """What the agent said that a file of its own is for, in the file itself."""
+        lines = self._copy.remembered if not self._sheet.material.checked else self._copy.lines
+        first, opening = next(stretches(lines), (0, []))
+        if first == 1 and opening[0].origin == WRITTEN and (said := purpose(text_of(opening[:3]))):
+            piece = Piece(Section.FILES, self._file, _quoted(said), _PURPOSE, 0, OPENS, self._title)
+            age = log1p(self._now - opening[0].step)
+            yield Offer(piece, {"signature": {"age": age, "added": 1, "spoken of": 1}})
+
+    def _blocks(self) -> Iterator[tuple[Piece, int, list[Line]]]:
         for first, lines in stretches(self._copy.lines):
             for block, text in self._pool.remembered(_blocks, text_of(lines)):
                 own, start = lines[block.start : block.stop], first + block.start
                 is_in_view = all(line.step >= self._sheet.kept for line in own)
                 if not text or is_in_view or all(line.origin == FOUND for line in own):
                     continue
-                passage = self._pool.remembered(_quoted, text)
+                passage, place = self._pool.remembered(_quoted, text), _BLOCKS_START + start
                 label = f"From about line {start}:\n" if start < UNPLACED else "From your edit:\n"
-                place = _BLOCKS_START + start
                 piece = Piece(
-                    Section.FILES,
-                    self._file,
-                    passage,
-                    place,
-                    place + len(own),
-                    label,
-                    self._title,
-                    text,
-                )
-                yield Offer(piece, {"block": self._to_edit(passage, start, own)})
+                    Section.FILES, self._file, passage, place, place + len(own), label,
+                    self._title, text,
+                )  # fmt: skip
+                yield piece, start, own
+
+    def blocks(self) -> Iterator[Offer]:
+        for piece, start, lines in self._blocks():
+            yield Offer(piece, {"block": self._to_edit(piece.passage, start, lines)})
+
+    def edited_at(self, step: int) -> Iterator[Piece]:
+        for piece, _, lines in self._blocks():
+            if any(line.origin == EDITED and line.step == step for line in lines):
+                yield piece

@@ -1,6 +1,7 @@
 """The signatures in a stretch of source code, by tree-sitter. The stretch may be part of a file."""
 
 import posixpath
+import re
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,6 +11,10 @@ if TYPE_CHECKING:
 
 LONGEST = 220  # characters of a signature
 SMALL_TYPE = 700  # characters; a type's fields are its interface, so a small one is shown whole
+_OPENING_COMMENT = re.compile(
+    r'(?:#![^\n]*\n)?\s*+((?:"""|/\*\*?)\s*+[^\n]{10,200}|(?://|#) [^\n]{10,200})'
+)
+_COMMENT = re.compile(r"\s*(?://|/\*|\*)")
 
 
 class Grammar(NamedTuple):
@@ -104,7 +109,18 @@ def _type(source: bytes, node: Node, known: int) -> str:
     if "\n" not in text and "{" not in text and node.type.endswith("_specifier"):
         return ""  # C names a type this way wherever it is used
     is_whole = len(text) <= SMALL_TYPE and node.end_byte <= known and not node.has_error
-    return text if is_whole else text.partition("\n")[0][:LONGEST]
+    fields = (line for line in text.split("\n") if line.strip() and not _COMMENT.match(line))
+    return "\n".join(fields) if is_whole else text.partition("\n")[0][:LONGEST]
+
+
+def _start(nodes: dict[str, list[Node]]) -> int:
+    return min(node.start_byte for each in nodes.values() for node in each)
+
+
+def purpose(text: str) -> str:
+    """The first line of the comment or docstring that a file opens with, if it has one."""
+    found = _OPENING_COMMENT.match(text)
+    return " ".join(found[1].split()) if found else ""
 
 
 def signatures(path: str, text: str) -> list[Signature]:
@@ -116,7 +132,11 @@ def signatures(path: str, text: str) -> list[Signature]:
     # A stretch may end within a definition, or be only the line that a search found.
     source = (text + "\n}" * (text.count("{") - text.count("}"))).encode(errors="replace")
     found: dict[int, Signature] = {}
-    for _, nodes in QueryCursor(query).matches(Parser(language).parse(source).root_node):
+    matches = [
+        nodes for _, nodes in QueryCursor(query).matches(Parser(language).parse(source).root_node)
+    ]
+    inside = 0  # the end of the last function
+    for nodes in sorted(matches, key=_start):
         if "value" in nodes:
             (node,) = nodes["value"]
             found.setdefault(row := node.start_point.row, Signature(row, "", _name(node)))
@@ -126,6 +146,10 @@ def signatures(path: str, text: str) -> list[Signature]:
             shown = _type(source, node, len(text.encode(errors="replace")))
         else:
             (node,) = nodes["function"]
+            if node.start_byte < inside:  # a helper within a function is no part of the interface
+                continue
+            if "function" in node.type or "method" in node.type:
+                inside = node.end_byte
             shown = _head(source, node, nodes["body"][0])
             shown = shown if len(shown) <= LONGEST else shown[:LONGEST] + "…"
         if shown:

@@ -70,7 +70,6 @@ class Pool:
         self.gaps: deque[int] = deque(maxlen=MOST_REMEMBERED)
         self._used: tuple[int, Set[str]] = (0, set())
         self.outputs: dict[str, tuple[int, str]] = {}  # by their record's key, with their step
-        self.script = ("", 0, "")  # the last that the agent ran: its record's key, step and text
         self._results: dict[Hashable, Any] = {}
         self._older_results: dict[Hashable, Any] = {}
 
@@ -120,9 +119,7 @@ class Pool:
 
     def printed(self, key: str, text: str, step: int, own: bool = False) -> None:
         self._sighted(text, step)
-        if own:
-            self.script = key, step, text
-        else:
+        if not own:
             self.outputs.pop(key, None)
             self.outputs[key] = step, text[-OUTPUT_END:]
 

@@ -9,7 +9,7 @@ from math import log, log1p
 from carryon.checkpoint.sections import Section
 from carryon.checkpoint.sheet import AFTER_PROSE, Offer, Passage, Piece, Sheet, measure
 from carryon.core.paragraphs import last_sentence, leads_on, paragraphs
-from carryon.core.records import File, Finding, Lookup, Plan, Record, Words
+from carryon.core.records import ROUTINE_REPEATS, File, Finding, Lookup, Plan, Record, Words
 from carryon.core.text import quoted
 from carryon.core.transcript import voiced
 
@@ -17,6 +17,7 @@ MOST_REPLIES = 40  # that ended a turn; older ones are left to recall
 MOST_REPORTS, MOST_SOURCES = 12, 2
 MOSTLY_CODE = 0.5  # of a paragraph
 LEAST_TOKENS = 14  # fewer say nothing on their own
+MOST_TURNS = 12  # past these, one more makes nothing older
 ENDING = 4  # characters of a sentence
 
 type Paragraph = tuple[Passage, dict[str, float]]  # with the features that its text alone gives
@@ -112,13 +113,18 @@ def _last_sentences(sheet: Sheet) -> Iterator[tuple[Piece, dict[str, float]]]:
         yield Piece(Section.FOUND, remark, passage, at, at + 1, label), features | own
 
 
+def _stands_last(sheet: Sheet, record: Record) -> bool:
+    return any(p.section is Section.STANDING for p in sheet.pieces.get(record.key, {}).values())
+
+
 def offers(sheet: Sheet) -> Iterator[Offer]:
-    now = len(sheet.material.steps)
+    # What pushes a finding out is later findings, and not steps of routine work.
+    said = sorted(each.step for each in sheet.latest(Finding) if each.repeats <= ROUTINE_REPEATS)
     turns = sorted(words.step for words in sheet.latest(Words))
     whole = (
         (piece, features | own)
         for section, record, text, title, own in _texts(sheet)
-        if not (section is Section.FOUND and record.key in sheet.pieces)
+        if not _stands_last(sheet, record)
         for piece, features in _pieces(sheet, section, record, text, title)
     )
     for piece, features in chain(whole, _last_sentences(sheet)):
@@ -126,7 +132,10 @@ def offers(sheet: Sheet) -> Iterator[Offer]:
         if features["code"] > MOSTLY_CODE or piece.passage.tokens < LEAST_TOKENS:
             continue
         step = piece.record.step
-        ages = {"age": log1p(now - step), "turns": log1p(len(turns) - bisect(turns, step))}
+        ages = {
+            "later findings": log1p(len(said) - bisect(said, step)),
+            "turns": log1p(min(len(turns) - bisect(turns, step), MOST_TURNS)),
+        }
         yield Offer(piece, {"prose": features | ages})
 
 

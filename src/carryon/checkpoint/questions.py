@@ -96,7 +96,7 @@ def shortened(text: str, answer: str, limit: int, shown: str = "") -> str:
     """
     if len(text) <= limit and not shown and "```" not in text:
         return " ".join(text.split())
-    every_option = limit > LISTED and not shown
+    every_option = limit > LISTED and bool(_QUESTION.search(text[-FURTHEST:]))
     runs = [
         [" ".join(part.split()) for part in run] for run in _runs(text, answer, limit, every_option)
     ]

@@ -12,7 +12,6 @@ from carryon.core.text import one_line, quoted
 VERDICT = 400  # characters of the lines that say how a call ended
 MOST_LINES, WIDEST = 24, 200  # of an output that is quoted whole
 LAST_LINES = 14  # of a longer one
-IN_HAND = 6  # steps
 MOST_OFFERED = 150  # records of each kind
 _LISTED_PATH = re.compile(r"^(?:\./)?([\w@./-]{3,200}\.[A-Za-z]{1,5})(?=:|$)", re.MULTILINE)
 _MEASUREMENT = re.compile(r"[\s=(]\d{1,9}\.\d\d")
@@ -55,6 +54,30 @@ def output(sheet: Sheet, section: Section, record: Command | Lookup) -> Piece | 
     return Piece(section, record, sheet.measured("\n".join(lines)))
 
 
+def own_scripts(sheet: Sheet, command: Command) -> list[str]:
+    """The files that the agent wrote and that this command runs."""
+    if command.looks or command.scopes:
+        return []
+    files = (sheet.describer.records.get(f"file:{path}") for path, _ in command.about)
+    return [
+        file.path
+        for file in files
+        if isinstance(file, File) and file.change == "wrote" and _runs(command.command, file.path)
+    ]
+
+
+def _runs(command: str, path: str) -> bool:
+    """Whether the file is the program, or the first thing that an interpreter is given."""
+    name = path.rpartition("/")[2]
+    programs = (part.split()[:2] for part in re.split(r"[;&|\n]", command))
+    return any(word.endswith(name) for words in programs for word in words)
+
+
+def is_experiment(sheet: Sheet, command: Command) -> bool:
+    """Its output is its whole point."""
+    return not command.looks and (command.script or bool(own_scripts(sheet, command)))
+
+
 def _features(sheet: Sheet, record: Command | Lookup) -> dict[str, float]:
     features = {
         "failed": record.outcome in ("failed", "unfinished"),
@@ -62,14 +85,10 @@ def _features(sheet: Sheet, record: Command | Lookup) -> dict[str, float]:
     }
     if isinstance(record, Lookup):
         return features | {"look": record.topic == "search", "tool": record.topic != "search"}
-    files = (sheet.describer.records.get(f"file:{path}") for path, _ in record.about)
-    runs_own_file = not (record.looks or record.checks) and any(
-        isinstance(file, File) and file.change == "wrote" for file in files
-    )
     return features | {
         "look": record.looks,
         "check": record.checks,
-        "experiment": record.script or runs_own_file,
+        "experiment": is_experiment(sheet, record),
         "recipe": bool(record.retry),
     }
 
@@ -112,21 +131,6 @@ def listed(sheet: Sheet, section: Section, record: Command | Lookup) -> Iterator
             yield Offer(Piece(section, record, passage, -at, 0, LISTED, title), {})
 
 
-def script(sheet: Sheet) -> Iterator[Offer]:
-    """An agent that experiments writes each script from the last, so that is code in hand."""
-    key, step, text = sheet.material.pool.script
-    record = sheet.describer.records.get(key)
-    if isinstance(record, Command) and sheet.kept - IN_HAND <= step < sheet.kept:
-        shown = sheet.pieces.get(key)
-        section, title = (
-            (shown[0].section, "")
-            if shown
-            else (Section.FOUND, sheet.describer.lines(record, 0)[0])
-        )
-        passage = sheet.measured("\n".join(quoted(text)))
-        yield Offer(Piece(section, record, passage, 1, 2, "The script:\n", title), {})
-
-
 def offers(sheet: Sheet) -> Iterator[Offer]:
     commands = standing_commands(sheet)
     records: list[Command | Lookup] = [
@@ -134,7 +138,6 @@ def offers(sheet: Sheet) -> Iterator[Offer]:
         *[command for command in commands if not command.looks][:MOST_OFFERED],
         *[lookup for lookup in sheet.folded(Lookup) if lookup.topic != "report"][:MOST_OFFERED],
     ]
-    yield from script(sheet)
     names = sheet.material.pool.names
     for later, record in enumerate(sorted(records, key=lambda record: -record.step)):
         shared = _features(sheet, record) | {"later calls": log1p(later)}

@@ -19,7 +19,8 @@ BEFORE_PROSE, PROSE, AFTER_PROSE, CALLS = 0.4, 0.3, 0.2, 0.1
 LABEL = 4  # tokens for what says where a piece is from
 # These labels stand once for all of a record's pieces that have them.
 DEFINES, OUTLINE, LISTED = "Defines: ", "Signatures:\n", "It listed, among others: "
-LISTS = {DEFINES: ", ", OUTLINE: "\n", LISTED: ", "}  # with what separates their items
+OPENS = "It opens with:\n"
+LISTS = {OPENS: "", DEFINES: ", ", OUTLINE: "\n", LISTED: ", "}  # with what separates their items
 
 
 class Passage(Struct, frozen=True, gc=False):
@@ -63,6 +64,7 @@ def measure(text: str, prose: bool = True) -> Passage:
 class Sheet:
     def __init__(self, material: Material, describer: Describer, kept: int, room: int) -> None:
         self.material, self.describer, self.room = material, describer, room
+        self.used = 0
         self.kept = kept  # the first step that stays in view
         self.names: set[str] = set()  # those that the view shows
         self.pairs: set[tuple[str, str]] = set()
@@ -85,6 +87,7 @@ class Sheet:
         self.names |= passage.names
         self.pairs |= passage.pairs
         self.room -= tokens
+        self.used += tokens
 
     def add(self, section: Section, lines: list[str], at: float = 0) -> None:
         """Lines that must be shown. A section is in the order of `at`, which is usually a step."""

@@ -8,8 +8,9 @@ from carryon.core.records import Command, File, Finding, Lookup, State, Tasks, W
 from carryon.core.text import is_scratch, one_line
 from carryon.workspace.notices import cite
 
-LAST_STEPS, MOST_OPEN = 5, 3
-CHECKS_SHARE, FAILURES_SHARE, LAST_STEPS_SHARE = 0.05, 0.03, 0.1  # of the room
+LAST_STEPS, MOST_OPEN, MOST_EXPERIMENTS = 5, 3, 4
+EXPERIMENTS_SHARE = 0.08  # of the room
+CHECKS_SHARE, FAILURES_SHARE, LAST_STEPS_SHARE, REPORT_SHARE = 0.05, 0.03, 0.08, 0.05  # of the room
 MOST_CHECKS, MOST_JOBS, MOST_PATHS, MOST_DONE = 3, 12, 8, 8
 _OLD_BRANCH = "state:branch"  # format-1 stores have it, guessed from the text of commands
 OPEN_TASK, DONE_TASK = 400, 90  # characters
@@ -68,7 +69,7 @@ def _summary(sheet: Sheet, spoke_at: int) -> list[str]:
     if in_hand := [words.step for words in sheet.latest(Words)[:MOST_OPEN] if words.is_open]:
         lines.append(f"You have not yet replied to {cite(sorted(in_hand))}.")
     seen = [file for file in sheet.folded(File) if file.step > max(spoke_at, file.changed_at)]
-    if seen and spoke_at and in_hand:
+    if seen and in_hand and sheet.latest(Words)[1:]:
         lines.append(f"Looked at since #{spoke_at}: {_paths(sheet, seen)}.")
     since = [file for file in changed if file.changed_at > spoke_at > 0]
     checked_at = max((c.step for c in sheet.latest(Command) if c.checks), default=0)
@@ -106,6 +107,24 @@ def _last_steps(sheet: Sheet, room: int, spoke_at: int) -> None:
         is_report = isinstance(call, Lookup) and call.topic == "report"
         if not is_report and call.key not in sheet.pieces:
             left -= sheet.take(results.verdict(sheet, Section.STANDING, call), left)
+    experiments = [
+        command
+        for command in sheet.folded(Command)
+        if command.step > spoke_at and not command.failed and results.is_experiment(sheet, command)
+    ]
+    outputs = (
+        results.output(sheet, Section.STANDING, each) for each in experiments[:MOST_EXPERIMENTS]
+    )
+    sheet.take_within(filter(None, outputs), room * EXPERIMENTS_SHARE)
+
+
+def _latest_report(sheet: Sheet, room: int, spoke_at: int) -> None:
+    """A sub-agent's, from its start, if it is part of the work in hand."""
+    reports = [r for r in sheet.folded(Lookup) if r.topic == "report" and r.step >= spoke_at]
+    for report in reports[:1]:
+        title = sheet.describer.lines(report, 0)[0]
+        pieces = prose.pieces(sheet, Section.FOUND, report, report.quote, title)
+        sheet.take_within(sorted(pieces, key=prose.has_code), room * REPORT_SHARE)
 
 
 def standing(sheet: Sheet, room: int) -> None:
@@ -113,4 +132,5 @@ def standing(sheet: Sheet, room: int) -> None:
     sheet.add(Section.STANDING, describe_work.repositories(sheet.describer))
     sheet.add(Section.STANDING, _summary(sheet, spoke_at))
     _checks(sheet, room)
+    _latest_report(sheet, room, spoke_at)
     _last_steps(sheet, room, spoke_at)

@@ -79,8 +79,10 @@ def _fill(sheet: Sheet, room: int, most: int) -> None:
         standing.standing(sheet, room)
         conversation.latest_replies(sheet, room)
         files.changed(sheet, room)
+        files.last_edit(sheet)
         files.guides(sheet, room)
-        choose(sheet, chain(prose.offers(sheet), results.offers(sheet), files.offers(sheet)))
+        offers = chain(prose.offers(sheet), results.offers(sheet), files.offers(sheet))
+        choose(sheet, offers, files.code_room(sheet))
         prose.qualify(sheet)
     conversation.show(sheet, reserved)
 

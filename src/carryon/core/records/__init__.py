@@ -16,6 +16,7 @@ from carryon.core.records.work import Command, File, Lookup, State
 
 __all__ = [
     "PLAN_MODE",
+    "ROUTINE_REPEATS",
     "TOLD_AS",
     "USERS",
     "Command",
