@@ -1,6 +1,8 @@
 """The lines of files and of output that a checkpoint quotes."""
 
+import itertools
 import json
+import random
 
 import pytest
 from sketched import handoff, history_of, ran
@@ -80,17 +82,27 @@ def test_a_copy_follows_edits_and_lines_that_moved():
     assert copy.remembered[26].text == lines[-1]
 
 
-def test_old_lines_get_less_room_if_the_agent_reads_before_it_edits():
-    def quoted(reads_first):
-        def text(n):
-            return "\n".join(f"<p>Row {row} of page {n} says a little.</p>" for row in range(60))
+@pytest.mark.parametrize("seed", range(200))
+def test_current_lines_are_whole_in_order_and_rightly_numbered(seed):
+    choose, numbers = random.Random(seed), itertools.count()
 
-        steps = [("", "write", {"path": f"p{n}.html", "content": text(n)}, "ok") for n in range(40)]
-        for n in range(30):
-            old = f"<p>Row 9 of page {n} says a little.</p>"
-            steps += [("", "read", {"path": f"p{n}.html"}, text(n))] * reads_first
-            steps += [("", "edit", {"path": f"p{n}.html", "old_str": old, "new_str": "<hr>"}, "ok")]
-        context = Context(store=":memory:")
-        return json.dumps(context.view(history_of(*steps), fold=True)).count("| <p>Row")
+    def some_lines(count):
+        texts = ["}", "", "    return nil", *[f"value_{next(numbers)} = load(the, rest)"] * 3]
+        return [choose.choice(texts).replace("load", f"load{next(numbers)}") for _ in range(count)]
 
-    assert quoted(reads_first=True) * 1.5 < quoted(reads_first=False)
+    text, copy = "\n".join(some_lines(40)), Copy()
+    for step in range(1, 20):
+        lines, first = text.split("\n"), choose.randrange(len(text))
+        old = text[first : first + choose.randint(1, 90)]
+        if choose.random() < 0.3:
+            start = choose.randrange(len(lines))
+            copy.read(list(enumerate(lines, 1))[start : start + 10], step, READ)
+        elif text.find(old) == text.rfind(old):  # as an edit tool requires
+            new = "\n".join(["changed", *some_lines(choose.randrange(4))])
+            text = text.replace(old, new)
+            copy.edit([(old, new)], step)
+        lines = text.split("\n")
+        for number, line in copy.lines.items():
+            assert line.text in (lines if number >= UNPLACED else lines[number - 1 : number])
+            if following := copy.lines.get(number + 1):
+                assert f"\n{line.text}\n{following.text}\n" in f"\n{text}\n"

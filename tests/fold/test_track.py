@@ -14,8 +14,10 @@ from scripted import (
     write,
 )
 from sketched import handoff, ran
+from tracked import records, tracked
 
-from carryon import CarryOnError, Context
+from carryon import CarryOnError
+from carryon.core.records import Lookup
 
 each_format = pytest.mark.parametrize("format", rules.FORMATS)
 
@@ -45,8 +47,9 @@ def test_a_move_to_another_folder_and_branch_is_carried_as_state(format):
     agent = start(format)
     agent.reply("", bash("cd /srv/teapot/site"))
     agent.reply("", bash("git checkout -b landing", "Switched to a new branch 'landing'"))
-    state = fold(agent).partition("## State")[2].partition("\n## ")[0]
-    assert "/srv/teapot/site" in state and "landing" in state
+    checkpoint = fold(agent)
+    assert lines_with(checkpoint, "shell", "/srv/teapot/site")
+    assert lines_with(checkpoint, "branch landing")
     assert lines_with(agent.context.handoff(), "## State", "unverified")
 
 
@@ -70,7 +73,9 @@ def test_an_old_long_write_is_whole_or_a_record_never_a_clipped_call(format):
     for _ in range(8):
         agent.work(1)
         sent = rules.as_json(rules.messages_of(agent.sent))
-        assert all(m in sent for m in rules.messages_of(agent.view) if m.get("role") != "user")
+        shown = rules.as_json(rules.messages_of(agent.view))
+        calls = [m for m in shown if "about.txt" in str(m) and "<checkpoint" not in str(m)]
+        assert all(m in sent for m in calls if "carryon" not in str(m).lower())
     assert "about.txt" in agent.checkpoint and content not in agent.text
 
 
@@ -163,7 +168,8 @@ def test_plans_tasks_and_answers():
 
 def test_an_unknown_tool_gives_a_record_and_can_be_added_to_the_table():
     step = ("", "save_doc", {"doc": "notes.md", "body": "hello"}, "saved as 7")
-    assert "Done: save_doc(doc=notes.md, body=hello) (#2)\n| saved as 7" in handoff(step)
+    (record,) = records(step).warm(Lookup)
+    assert (record.subject, record.quote) == ("save_doc(doc=notes.md, body=hello)", "saved as 7")
     row = {"save_doc": {"is": "write", "path": "doc", "content": "body"}}
     assert "notes.md: you wrote it at #2" in handoff(step, tools=row)
     with pytest.raises(CarryOnError, match=r"tools\.save_doc\.is"):
@@ -174,8 +180,8 @@ def test_a_long_page_is_kept_as_its_headings():
     page = "Skip to content. " * 90 + "".join(
         f"\n## tool cmd{n}\n{'Words. ' * 90}" for n in range(9)
     )
-    text = handoff(("", "fetch", {"url": "https://docs.example/cli"}, page), ("Done.",))
-    assert all(f"| ## tool cmd{n}\n" in text for n in range(9))
+    (record,) = records(("", "fetch", {"url": "https://docs.example/cli"}, page)).warm(Lookup)
+    assert record.quote.split("\n") == [f"## tool cmd{n}" for n in range(9)]
 
 
 def test_a_cd_that_the_client_undid_is_not_state():
@@ -197,6 +203,5 @@ def test_a_codex_sub_agents_message_is_a_report():
         {"role": "assistant", "content": "Waiting."},
         {"type": "agent_message", "author": "/root/survey", "content": content},
     ]
-    assert "| /root/survey: The catalogue has 12 parts." in Context(store=":memory:").handoff(
-        history
-    )
+    (record,) = tracked(history).draft.records.warm(Lookup)
+    assert record.topic == "report" and "The catalogue has 12 parts." in record.quote

@@ -56,7 +56,9 @@ def run(use: Use) -> Iterator[Effect]:
 
 def _within_script(ending: Ending, is_alone: bool) -> Ending:
     """How one of a script's commands ended. The script prints what it likes of their results."""
-    if ending.outcome in ("refused", "running", "unfinished"):
+    if ending.outcome in ("refused", "running", "unfinished") or (
+        is_alone and ending.code is not None
+    ):
         return ending
     if is_alone and ending.outcome != "failed":
         inner = ending_of(ToolResult("", ending.output), command=True)

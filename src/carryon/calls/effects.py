@@ -58,6 +58,8 @@ class Doubted(Struct, frozen=True):
     """These files, and those under these folders, may have changed."""
 
     paths: tuple[str, ...] = (ANYTHING,)
+    named_in: str = ""  # and those that this text names
+    script: str = ""  # and those that this file, which was run, may write
 
 
 class InGit(Struct, frozen=True):

@@ -48,6 +48,8 @@ _BLOCKED = re.compile(
     r"|The user has specified a rule which prevents)"
 )
 _NOT_STARTED = ("<tool_use_error>", "exec_command failed", "failed to parse function arguments")
+_SANDBOXED = re.compile(r"Sandbox\(?Denied")
+_IN_SANDBOX_ERROR = re.compile(r'(?:text|Denied \{ message): "([^"]*+)')
 _TOOL_ERROR = re.compile(
     r"<tool_use_error>|apply_patch verification failed|No replacement was performed|Error:|ENOENT"
     r"|EACCES|Could not find the exact text|File does not exist|You must read|\w++ failed(?::| for)"
@@ -193,6 +195,15 @@ def _outcome(opened: _Opened, output: str, result: ToolResult, command: bool) ->
     return "works" if code == 0 else "ran"
 
 
+def _not_run(text: str) -> Ending:
+    """The client's own error. Codex's sandbox stops a command midway, and quotes its output."""
+    if not _SANDBOXED.search(text):
+        return Ending(_as_shown(text), "failed", started=False)
+    quoted = max(_IN_SANDBOX_ERROR.findall(text.replace('\\"', '"')), key=len, default="")
+    output = re.sub(r"\\++n", "\n", quoted) or text
+    return Ending(f"{_as_shown(output).rstrip()}\n(denied by the sandbox)", "failed", partial=True)
+
+
 def ending_of(result: ToolResult | None, command: bool = False, flags: bool = False) -> Ending:
     """`command`: it is a shell's result. `flags`: its client marks every failure as an error."""
     if result is None:
@@ -207,7 +218,7 @@ def ending_of(result: ToolResult | None, command: bool = False, flags: bool = Fa
     if result.error is not False and _BLOCKED.match(text):
         return Ending(text, "refused")
     if command and result.error is not False and text.startswith(_NOT_STARTED):
-        return Ending(_as_shown(text), "failed", started="Sandbox(Denied" in text, partial=True)
+        return _not_run(text)
     opened = next(filter(None, (unwrap(text) for unwrap in _WRAPPERS)), None)
     unflagged = flags and result.error is False and opened is None
     opened = opened or _bare(text)

@@ -13,7 +13,7 @@ from carryon.core.text import as_json, json_or_text, one_line
 
 MOST_ARGUMENTS, LONGEST_ARGUMENT, LONGEST_PURPOSE = 8, 200, 160
 _BROWSES = {"navigate", "goto", "browser"}
-_ONLY_READ = {"Explore", "Plan", "explore"}  # kinds of sub-agent that have no tool that writes
+_ONLY_READ = {"explore", "plan", "reviewer", "guide"}  # kinds of sub-agent
 
 
 def _line(text: str, limit: int) -> str:
@@ -35,8 +35,8 @@ def delegate(use: Use) -> Iterator[Effect]:
         objects = [row for row in map(json_or_text, output.split("\n")) if isinstance(row, dict)]
         output = "\n".join(str(row["text"]) for row in objects if "text" in row) or output
         job = next((str(row["agent_id"]) for row in objects if "agent_id" in row), job)
-    if str(use.call.arguments.get("subagent_type")) not in _ONLY_READ:
-        yield Doubted()
+    if _ONLY_READ.isdisjoint(names.words_in(str(use.call.arguments.get("subagent_type")))):
+        yield Doubted((), named_in=f"{use.text('prompt')}\n{output}")
     yield Used("report", purpose, output, "running" if job else use.ending.outcome, job)
 
 

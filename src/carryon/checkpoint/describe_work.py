@@ -130,7 +130,7 @@ def _commit(commit: Commit, branch: str = "") -> str:
 def _position(git: Repository) -> str:
     facts = []
     if git.branch:
-        seen = f" (#{git.branch_at})" if git.branch_at else ""
+        seen = f" (#{git.branch_at})" if git.branch_at > (git.head.step if git.head else 0) else ""
         facts.append(f"branch {one_line(git.branch)}{seen}")
     if git.head:
         facts.append(f"last commit {_commit(git.head, git.head.branch)}")

@@ -24,6 +24,8 @@ class Line(Struct, frozen=True, gc=False):
 class Lines:
     """It keeps what it can: where an edit's place is unknown, its new text stands apart."""
 
+    ENOUGH = TELLING  # characters that must agree, to place an edit of partly unseen lines
+
     def __init__(self) -> None:
         self.by_number: dict[int, Line] = {}
 
@@ -93,11 +95,14 @@ class Lines:
     def _find(self, wanted: list[str], whole_lines: bool) -> int | None:
         places = self._places(wanted, whole_lines)
         best = max(places, default=0)
+        if len(places[best]) != 1:
+            return None
+        (start,) = places[best]
         # A mere closing brace may agree, which unseen parts of the file have too.
-        is_telling = best > TELLING or (
-            not whole_lines and best == len("".join(map(str.strip, wanted)))
-        )
-        return places[best][0] if len(places[best]) == 1 and is_telling else None
+        if not all(start + at in self.by_number for at in range(len(wanted))):
+            return start if best > self.ENOUGH else None
+        # An edit tool requires a single match. A patch takes the first.
+        return start if best > TELLING or not whole_lines else None
 
     def edit(self, old: str, new: str, step: int, whole_lines: bool) -> int:
         """Returns the step at which the longest-unseen of the replaced lines was last seen."""
@@ -162,6 +167,8 @@ class Lines:
 class CurrentLines(Lines):
     """It keeps only what is certain: whole lines, in order, under their true numbers or none."""
 
+    ENOUGH = DISTINCT
+
     def _realign(self, lines: Sequence[tuple[int, str]], origin: int) -> None:
         known = self.by_number
         if any(n in known and known[n].text.rstrip() != text.rstrip() for n, text in lines):
@@ -183,6 +190,12 @@ class CurrentLines(Lines):
         self.by_number = runs
 
     def _edit_at(self, covered: range, old: str, new: str, step: int, whole_lines: bool) -> range:
+        # A run of unknown place may hold the same lines of the file.
+        block = covered.start // UNPLACED
+        own = {n: line for n, line in self.by_number.items() if n // UNPLACED == block}
+        if len(own) < len(self.by_number):
+            self._drop_overlaps(old.split("\n"))
+            self.by_number |= own
         ends_seen = covered[0] in self.by_number, covered[-1] in self.by_number
         written = super()._edit_at(covered, old, new, step, whole_lines)
         # A replacement may start and end within lines whose rest was never seen.

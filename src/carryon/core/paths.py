@@ -14,6 +14,7 @@ from carryon.core.text import has_whole, is_scratch
 _WORD = re.compile(r"(?<![\w.-])\.*+[\w-]++(?:\.\w[\w-]*+)*+", re.ASCII)
 _LONGEST = 4_096  # characters of a real path
 MOST_DEPTH = 30  # folders within folders
+FEWEST_INSIDE = 3  # files in a folder, before it is taken for the one where the work is
 SHORTEST_OUTER = 0.6  # of the length of the folder that would save the most characters
 SHORTEST_NAMED = 3  # characters of a file's name; a shorter one is in any text
 
@@ -48,18 +49,28 @@ def common_folder(paths: Sequence[str], working: str) -> str:
         return working
     tops = {path.partition("/")[0] for path in paths if not is_absolute(path)}
     under: Counter[str] = Counter()
-    for path in filter(is_absolute, paths):
+    absolute = list(filter(is_absolute, paths))
+    for path in absolute:
         while len("C:/") < len(folder := posixpath.dirname(path)) < min(len(path), _LONGEST):
             under[folder] += not tops or posixpath.basename(path) in tops
             path = folder
     if tops:
-        folders = [folder for folder, count in under.items() if count]
+        # Any folder may have a file of the same name, so one such file shows little.
+        folders = [
+            folder
+            for folder, count in under.items()
+            if count and sum(is_under(path, folder) for path in absolute) >= FEWEST_INSIDE
+        ]
         return max(folders, key=lambda folder: (under[folder], len(folder)), default="")
     shared = [folder for folder, count in under.items() if count > 1]
     longest = max(shared, key=lambda folder: under[folder] * len(folder), default="")
     # One folder further out reads better than a few paths spelled in full.
     nearly = [f for f in shared if is_under(longest, f) and len(f) >= len(longest) * SHORTEST_OUTER]
     return max(nearly, key=lambda folder: (under[folder], len(folder)), default="")
+
+
+def _ends_in(absolute: str, relative: str) -> bool:
+    return is_absolute(absolute) and not is_absolute(relative) and absolute.endswith("/" + relative)
 
 
 def _fits(path: str, pattern: str) -> bool:
@@ -76,6 +87,7 @@ class Paths:
         self._on_windows = _is_of_windows(self._prefix)
         self._by_base: dict[str, list[str]] = {}
         self._odd: list[str] = []  # names that aren't one word, such as those with spaces
+        self.start = ""  # where relative paths start, if a client has said so
         self.absolute: dict[str, str] = {}  # of relative paths, where a call has shown it
         for path in known:
             self._namesakes(path).append(path)
@@ -119,16 +131,16 @@ class Paths:
 
     def _is_one(self, relative: str, absolute: str) -> bool:
         """Whether two spellings, from a conversation with no workspace, are of one file."""
-        if is_absolute(relative) or not (
-            is_absolute(absolute) and absolute.endswith("/" + relative)
-        ):
+        if not _ends_in(absolute, relative):
             return False
+        if self.start:
+            return absolute == f"{self.start}/{relative}"
         if relative in self.absolute or "/" in relative:
             return self.absolute.get(relative, absolute) == absolute
         # Any folder may have a file of this name, so it must be the one where the work is.
         others = [path for path in self._all() if is_absolute(path)]
         inside = sum(path.startswith(absolute.removesuffix(relative)) for path in others)
-        return inside * 2 >= len(others)
+        return inside >= FEWEST_INSIDE and inside > len(others) / 2
 
     def _all(self) -> list[str]:
         return [path for paths in self._by_base.values() for path in paths]
@@ -138,6 +150,13 @@ class Paths:
         others = [self.absolute.get(path, path) for path in self._all()]
         others = [path for path in others if is_absolute(path) and not is_scratch(path)]
         return sum(is_under(path, folder) for path in others) > len(others) / 2
+
+    def maybe_same(self, path: str) -> list[str]:
+        """Other names that may be of this file, since it is unknown where relative paths start."""
+        if self._prefix or self.start:
+            return []
+        namesakes = self._by_base.get(posixpath.basename(path), ())
+        return [other for other in namesakes if _ends_in(path, other) or _ends_in(other, path)]
 
     def at_or_under(self, path: str) -> list[str]:
         """The known files that surely are this file, or lie in this folder."""

@@ -21,13 +21,16 @@ _QUOTATION = re.compile(
 )
 
 
+_PLAIN = re.compile(r"[A-Za-z][a-z -]*+")
+
+
 def _values(claim: str, paths: Sequence[str]) -> list[str]:
     """What a claim says that can't be there by chance: no plain word, and no file's name."""
     values = {"".join(groups) for groups in _QUOTATION.findall(claim)} | names_in(claim)
     distinctive = [
         value
         for value in values
-        if not (value.isalpha() and value[1:].islower()) and not any(value in p for p in paths)
+        if not _PLAIN.fullmatch(value) and not any(value in p for p in paths)
     ]
     return sorted(distinctive)[:MOST_VALUES]
 

@@ -7,16 +7,23 @@ from msgspec import structs
 
 from carryon.calls import listings
 from carryon.calls.effects import ANYTHING, Changed, Doubted
-from carryon.calls.shell import checks
 from carryon.calls.shell.flow import Run
 from carryon.calls.shell.programs import operands_of
+from carryon.calls.shell.reach import leaves_files, reach_of
 
 type Found = Iterator[Changed | Doubted]
-_LEAVE_FILES = {
-    "mkdir", "rmdir", "chmod", "chown", "touch", "export", "unset", "local", "kill", "pkill",
-    "wait", "exit", "clear", "read", "pip", "pip3", "apt", "apt-get", "brew", "mktemp",
-}  # fmt: skip
-_GIT_LEAVES_FILES = {"add", "push", "fetch", "branch", "tag", "remote", "config", "init", "commit"}
+_GIT_LEAVES_FILES = {
+    "add",
+    "push",
+    "fetch",
+    "branch",
+    "tag",
+    "remote",
+    "config",
+    "init",
+    "commit",
+    "clone",
+}
 _ONLY_SOMETIMES = ("-n", "-u", "-i", "-t", "--no-clobber", "--update", "--parents")
 
 
@@ -53,8 +60,9 @@ def _written(run: Run) -> Found:
 def _removed(run: Run) -> Found:
     program = run.program
     is_sure = run.worked and not program.has("-i", "-n", "--dry-run")
+    if_there = program.name == "git" or program.has("-f", "--force")
     for path in program.operands:
-        yield _claim(run, Changed(path, "deleted", if_there=program.has("-f", "--force")), is_sure)
+        yield _claim(run, Changed(path, "deleted", if_there=if_there), is_sure)
 
 
 def _copied(run: Run, removes: bool) -> Found:
@@ -97,6 +105,8 @@ def _by_git(run: Run) -> Found:
         yield from _removed(run)
     elif subcommand == "mv":
         yield from _copied(run, removes=True)
+    elif subcommand == "checkout" and "--" not in arguments and paths and all(map(_is_file, paths)):
+        yield _doubt(run, *paths)  # a branch seldom has such a name, but only the disk can tell
     elif subcommand == "restore" or (subcommand == "checkout" and "--" in arguments):
         for path in arguments[arguments.index("--") + 1 :] if "--" in arguments else paths:
             yield _claim(run, Changed(path, "reverted"), run.worked and _is_file(path))
@@ -104,21 +114,10 @@ def _by_git(run: Run) -> Found:
         yield Doubted()
 
 
-def _leaves_files(run: Run) -> bool:
-    program = run.program
-    if program.name == "curl":
-        return not program.has("-o", "-O", "--output", "--remote-name")
-    if program.name == "gh":
-        return {"checkout", "merge", "download", "clone", "sync"}.isdisjoint(program.operands[:2])
-    if program.looks or program.name in _LEAVE_FILES or program.name == "tee":
-        return True
-    return checks.scope_of(run) is not None and not checks.rewrites(program)
-
-
 def changes_of(run: Run) -> Found:
     program = run.program
     yield from _written(run)
-    if _leaves_files(run):
+    if leaves_files(run):
         return
     if program.name == "apply_patch":
         for change in listings.read_patch(run.part.stdin or "".join(program.operands)):
@@ -132,4 +131,4 @@ def changes_of(run: Run) -> Found:
     elif program.name in ("cp", "mv"):
         yield from _copied(run, removes=program.name == "mv")
     else:
-        yield Doubted()
+        yield reach_of(run)

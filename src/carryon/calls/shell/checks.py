@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from carryon.calls.effects import Ending
 from carryon.calls.shell.flow import Run
-from carryon.calls.shell.programs import SHELLS, Program, words_of
+from carryon.calls.shell.programs import INTERPRETERS, Program, words_of
 from carryon.core.records.work import Scope, Verdict
 
 _CHECKERS = {
@@ -19,7 +19,6 @@ _TASK_RUNNERS = {
     "dotnet", "swift", "zig", "mix", "mvn", "mvnw", "gradle", "gradlew", "bazel", "ruff", "biome",
     "turbo", "next", "vite", "playwright", "flutter",
 }  # fmt: skip
-_INTERPRETERS = SHELLS | {"python", "node", "ruby", "tsx"}
 _CHECK_WORDS = {
     "test", "tests", "check", "checks", "lint", "build", "typecheck", "compile", "verify", "vet",
     "clippy", "nextest", "bench", "benchmark",
@@ -45,13 +44,14 @@ _SHAPING = {
 }  # fmt: skip
 _SHAPING_VALUED = {"-count", "-timeout", "-n", "-j", "--tb", "--timeout", "--maxfail"}
 _EVERYTHING = {".", "..."}
-_FAILED = re.compile(
+FAILED = re.compile(
     r"^(?:\W{0,8}+(?:FAIL(?:ED)?\b|panic: |npm (?:ERR!|error) |error(?:\[\w++\])?: )"
-    r"|Traceback \(most|[^\s:]{1,300}+(?::\d++:\d++: (?!warning|note)|(?::\d++:|:) error\b)"
+    r"|Traceback \(most|\w{0,40}Error: |\S{1,300}+ error TS\d"
+    r"|(?:vet: )?[^\s:]{1,300}+(?::\d++:\d++: (?!warning|note)|(?::\d++:|:) error\b)"
     r"|[^\d\n]{0,40}+(?:\d++ \w++, ){0,4}[1-9]\d*+ (?:failed|failing|errors?)\b|# fail [1-9])",
     re.MULTILINE,
 )
-_PASSED = re.compile(
+PASSED = re.compile(
     r"^(?:ok\s|PASS$|OK\b|All checks passed|Success: no issues|0 issues|BUILD SUCCESS|# fail 0"
     r"|[^\d\n]{0,40}+[1-9]\d*+ (?:passed|passing)\b)",
     re.MULTILINE,
@@ -75,7 +75,7 @@ def _task(program: Program) -> tuple[str, Sequence[str]] | None:
         skipped = 1 if _VALUED.intersection(arguments[:1]) else 0  # as in `make -C docs test`
         task = "".join(operands[skipped : skipped + 1])
         label = f"{name} {task}"
-    elif name in _INTERPRETERS and not program.has("-c", "-e"):
+    elif name in INTERPRETERS and not program.has("-c", "-e"):
         label = "".join(operands[:1])
         task = posixpath.basename(label)
     elif "/" in program.path:
@@ -144,9 +144,9 @@ def verdict_of(runs: Sequence[Run], ending: Ending) -> Verdict:
     if not checks:
         return ""
     if all(run.worked for run in checks):
-        return "" if ending.code is None and _FAILED.search(output) else "passed"
-    if any(run.ran and run.worked is False for run in checks) or _FAILED.search(output):
+        return "" if ending.code is None and FAILED.search(output) else "passed"
+    if any(run.ran and run.worked is False for run in checks) or FAILED.search(output):
         return "failed"
     after = runs[runs.index(checks[0]) + 1 :]
     shows_the_end = all(run.program.name in _SHOW_THE_END for run in after)
-    return "passed" if checks[0].ran and shows_the_end and _PASSED.search(output) else ""
+    return "passed" if checks[0].ran and shows_the_end and PASSED.search(output) else ""

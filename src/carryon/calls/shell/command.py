@@ -13,6 +13,7 @@ from carryon.calls.shell.git import git_news
 from carryon.calls.shell.place import Request, Shell, follow, moves
 from carryon.calls.shell.programs import ASKS, MOVES
 from carryon.calls.shell.reads import reads_of
+from carryon.core.paths import is_absolute
 from carryon.core.records import Outcome
 
 IN_BACKGROUND = "&"  # the id of a job that the shell itself started
@@ -31,9 +32,14 @@ def _hides_code(runs: Sequence[Run], flow_ended: Outcome) -> bool:
 def _outcome(runs: Sequence[Run], ending: Ending) -> Outcome:
     if _hides_code(runs, ending.outcome):
         return "ran"
-    is_answer = ending.code == 1 and bool(runs) and runs[-1].program.name in ASKS
-    only_looks = all(map(_is_passive, runs))
-    return "ran" if is_answer and only_looks and runs[-1].ran else ending.outcome
+    if ending.code != 1 or not runs or not all(run.ran and _is_passive(run) for run in runs):
+        return ending.outcome
+    last = runs[-1].program
+    return "ran" if (last.subcommand or last.name) in ASKS else ending.outcome
+
+
+def _goes_to_absolute(run: Run) -> bool:
+    return run.program.name == "cd" and is_absolute("".join(run.program.operands))
 
 
 def _says_no_more(runs: Sequence[Run], reads: Sequence[Saw], output: str) -> bool:
@@ -85,10 +91,11 @@ def effects(request: Request, ending: Ending, shell: Shell) -> Iterator[Effect]:
     else:
         outcome = _outcome(runs, ending)
         ran = structs.replace(ran, outcome=outcome, code=None if outcome == "ran" else ran.code)
+    names_folder = bool(runs) and _goes_to_absolute(runs[0])
     yield structs.replace(
         ran,
         looks=bool(runs) and all(run.program.looks and not run.part.writes for run in runs),
-        folder=certain(start) or "",
+        folder="" if names_folder else certain(start) or "",
         scopes=tuple(dict.fromkeys(filter(None, map(checks.scope_of, runs)))),
         verdict=checks.verdict_of(runs, ending) if is_over else "",
     )

@@ -147,8 +147,9 @@ def _known(word: str) -> str:
 
 
 def _keeps_head(program: Program) -> bool:
-    """`git reset` with no commit only unstages."""
-    return program.subcommand == "reset" and program.operands[:1] in ([], ["HEAD"])
+    """`git reset` with paths, or with no commit, only unstages."""
+    has_paths = "--" in program.arguments or program.operands[1:]
+    return program.subcommand == "reset" and bool(has_paths or program.operands in ([], ["HEAD"]))
 
 
 def _new_folder(program: Program) -> str | None:

@@ -9,9 +9,10 @@ from msgspec import Struct
 SEARCHES = {"grep", "rg", "egrep", "fgrep", "ag"}
 READERS = {"cat", "head", "tail", "sed", "nl"}
 SHELLS = {"sh", "bash", "zsh", "dash"}
+INTERPRETERS = SHELLS | {"python", "node", "ruby", "perl", "tsx"}
 MOVES = {"cd", "pushd", "popd"}
 # With exit code 1 these only answer "no".
-ASKS = SEARCHES | {"test", "diff", "cmp", "which", "pgrep"}
+ASKS = SEARCHES | {"test", "diff", "cmp", "which", "pgrep", "check-ignore"}
 _LOOKS = ASKS | READERS | MOVES | {
     "ls", "find", "fd", "tree", "wc", "pwd", "echo", "printf", "sort", "uniq", "cut", "tr", "awk",
     "jq", "stat", "file", "du", "df", "true", "false", ":", "sleep", "date", "ps", "lsof", "type",

@@ -89,10 +89,13 @@ def _hits(pipeline: list[Program], output: str) -> Iterator[Saw]:
 
 
 def reads_of(runs: Sequence[Run], output: str) -> Iterator[Saw]:
+    moves = [run for run in runs if run.program.name in MOVES]
     printing = [run for run in runs if run.program.name not in MOVES]
     read = [(run, path) for run in printing if run.worked for path in _files_read(run.program)]
     found = [(run, Saw(path)) for run, path in read if run.heard]
     is_one_pipeline = all(run.part.then == "|" for run in printing[:-1])
+    # A `cd` prints if it fails, and `pushd` always.
+    is_one_pipeline &= all(run.worked and run.program.name == "cd" for run in moves)
     if printing and is_one_pipeline and all(run.ran and run.heard for run in printing):
         first, pipeline = printing[0], [run.program for run in printing]
         paths = [path for program in pipeline for path in _files_read(program)]

@@ -60,8 +60,8 @@ class Command(Base, frozen=True, kw_only=True, tag="command"):
 
     @property
     def stands(self) -> bool:
-        """Whether it failed, and nothing since has shown that to be over."""
-        return self.failed and not (self.mended_at or self.retry_at)
+        """Whether work failed, and nothing since has shown that to be over."""
+        return self.failed and not (self.looks or self.mended_at or self.retry_at)
 
     @property
     def same_check(self) -> Hashable:

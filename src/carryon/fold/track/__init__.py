@@ -4,7 +4,7 @@ from carryon.checkpoint.pool import Discard
 from carryon.core.paths import Paths
 from carryon.core.records import Records
 from carryon.fold.job import Job
-from carryon.fold.track import words
+from carryon.fold.track import states, words
 from carryon.fold.track.tracker import track_step
 from carryon.fold.track.tracking import Tracking
 
@@ -20,9 +20,9 @@ def track(job: Job) -> Tracking:
         reach -= steps[first_pooled].tokens
     if not pool.paths or pool.through != tracked:
         pool.paths = Paths.of(job.workspace, job.lineage.records)
-    tracking = Tracking(
-        job.lineage.records, pool, pool.paths, job.tools.shell_after(steps, tracked)
-    )
+    pool.paths.start = states.working_folder(job.lineage.records)
+    shell = job.tools.shell_after(steps, tracked)
+    tracking = Tracking(job.lineage.records, pool, pool.paths, shell)
     if first_pooled < tracked:  # after a restart or a rewind, the records are ahead of the pool
         scratch = Tracking(Records(), pool, pool.paths, job.tools.shell_after(steps, first_pooled))
         for step in steps[first_pooled:tracked]:

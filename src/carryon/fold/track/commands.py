@@ -59,8 +59,10 @@ def _finish(tracking: Tracking, command: Command, end: Ran, at: int) -> None:
     )
     if new.failed or end.outcome == "refused":
         new = structs.replace(new, quote=outputs.error_in(end.output))
+    elif end.verdict == "passed" and not command.script:
+        new = structs.replace(new, quote=outputs.verdict_in(end.output))
     else:
-        is_sure = end.outcome == "works" or end.verdict == "passed" or end.looks
+        is_sure = end.outcome == "works" or end.looks
         new = structs.replace(new, quote=outputs.result_in(end.output, is_sure))
     tracking.draft.put(failures.after_last_run(tracking, new))
     failures.settle(tracking, new)
@@ -82,6 +84,8 @@ def ran(tracking: Tracking, run: Ran, at: int) -> None:
         states.job_started(tracking, key, f"A background job, `{one_line(text)}`", key, at)
     elif run.job:
         states.job_started(tracking, run.job, f"Job {run.job}, `{one_line(text)}`", key, at)
+        if run.looks:  # a slow search is nothing to come back to
+            tracking.draft.amend(f"job:{run.job}", ended=True)
 
 
 def _ended(tracking: Tracking, command: Command, poll: Polled, at: int) -> None:
@@ -106,8 +110,6 @@ def _ended(tracking: Tracking, command: Command, poll: Polled, at: int) -> None:
 
 def polled(tracking: Tracking, poll: Polled, at: int) -> None:
     job = tracking.draft.get(f"job:{poll.job}", State)
-    if job and job.ended and not poll.output.strip():
-        return
     if job and poll.outcome != "running":
         tracking.draft.amend(job.key, ended=True, steps=(at,))
     started_by = tracking.draft.records.get(job.of) if job else None
@@ -117,7 +119,8 @@ def polled(tracking: Tracking, poll: Polled, at: int) -> None:
             tracking.draft.amend(started_by.key, quote=so_far)
         tracking.pool.printed(started_by.key, poll.output, at)
     elif isinstance(started_by, Command):
-        _ended(tracking, started_by, poll, at)
+        if started_by.outcome == "running" or poll.output.strip():  # else its end is told twice
+            _ended(tracking, started_by, poll, at)
     elif isinstance(started_by, Lookup):
         lookups.used(
             tracking, Used("report", started_by.subject, poll.output, poll.outcome), at, ""

@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 
 from msgspec import structs
 
-from carryon.calls.shell.checks import covers
+from carryon.calls.shell.checks import FAILED, covers
 from carryon.core.records import Command
 from carryon.fold.track.tracking import Tracking
 
@@ -14,6 +14,7 @@ MOST_FAILING = 100  # failures, the latest, that a later command may put to rest
 RETRY_REACH = 4  # steps after a failure in which its retry is looked for
 LEAST_LIKENESS = 0.5  # the share of their words that a command and its retry have in common
 _WORD = re.compile(r"[\w.-]++")
+_QUOTED = re.compile(r'"[^"]*+"')
 _MOVE_FIRST = re.compile(r"cd \S++ (?:&&|;) ")
 _NUMBER = re.compile(r"\d++")
 
@@ -46,7 +47,7 @@ def after_last_run(tracking: Tracking, new: Command) -> Command:
 
 def _words(command: Command) -> list[str]:
     start = _MOVE_FIRST.match(command.command)
-    work = command.command[start.end() if start else 0 :].partition(" 2>&1")[0]
+    work = command.command[start.end() if start else 0 :].replace(" 2>&1", "")
     return _WORD.findall(work.partition(" | ")[0])
 
 
@@ -55,15 +56,23 @@ def _is_retry(tracking: Tracking, failed: Command, new: Command) -> bool:
     last_change = next(reversed(tracking.changed.values()), 0)
     if not 0 < new.step - failed.step <= RETRY_REACH or failed.step < last_change < new.step:
         return False
-    if new.script or failed.script or (new.looks and not failed.looks):
+    if new.script or failed.script or new.looks or failed.looks:
         return False
-    if new.checks and new.verdict != "passed":
+    if _QUOTED.findall(failed.command) != _QUOTED.findall(new.command):
+        return False  # another program or message, though the words around it are the same
+    is_hidden = new.outcome == "ran" and (" | " in new.command or FAILED.search(new.quote))
+    if new.verdict != "passed" and (new.checks or is_hidden):
         return False
     # Fewer tests, or other tests, passing is no way round a test that fails.
     same_program = {scope.program for scope in new.scopes} & {s.program for s in failed.scopes}
     if failed.checks and (not new.checks or same_program):
         return False
-    return SequenceMatcher(None, _words(failed), _words(new)).ratio() >= LEAST_LIKENESS
+    before, after = _words(failed), _words(new)
+    if SequenceMatcher(None, before, after).ratio() >= LEAST_LIKENESS:
+        return True
+    # Another program, at once, on the same files.
+    shared = {word for word in before[1:] if word[0].isalpha()}.intersection(after[1:])
+    return new.step == failed.step + 1 and before[:1] != after[:1] and bool(shared)
 
 
 def _is_mended(tracking: Tracking, failed: Command) -> bool:

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from msgspec import structs
 
 from carryon.calls.effects import ANYTHING, Changed, Doubted, Saw
+from carryon.calls.shell import reach
+from carryon.checkpoint.lines import WRITTEN
 from carryon.core.records import File
 from carryon.fold.track.tracking import Evidence, Tracking
 
@@ -47,7 +49,9 @@ def _record(tracking: Tracking, path: str, change: Changed, at: int) -> None:
 
 def changed(tracking: Tracking, change: Changed, at: int) -> None:
     if change.how != "deleted":
-        _record(tracking, tracking.paths.name(change.path), change, at)
+        path = tracking.paths.name(change.path)
+        _record(tracking, path, change, at)
+        _doubt_lines(tracking, tracking.paths.maybe_same(path))
         return
     # A folder's files go with it. What was never seen may not have been there to delete.
     known = tracking.paths.at_or_under(change.path)
@@ -60,7 +64,20 @@ def changed(tracking: Tracking, change: Changed, at: int) -> None:
     _doubt_lines(tracking, tracking.paths.matching(change.path))
 
 
+def _reach_of_script(tracking: Tracking, path: str) -> Doubted:
+    """Only a script that the agent wrote is known whole."""
+    for name in tracking.paths.at_or_under(path):
+        copy = tracking.pool.copies.get(name)
+        if copy and any(line.origin == WRITTEN for line in copy.remembered.values()):
+            return reach.of_script("\n".join(line.text for line in copy.remembered.values()))
+    return Doubted()
+
+
 def doubted(tracking: Tracking, doubt: Doubted, at: int) -> None:
+    if doubt.script:
+        doubted(tracking, _reach_of_script(tracking, doubt.script), at)
+    if doubt.named_in:
+        _doubt_lines(tracking, tracking.paths.named_in(doubt.named_in))
     if ANYTHING in doubt.paths:  # too common to be said of each file
         _doubt_lines(tracking, tracking.pool.copies)
         return

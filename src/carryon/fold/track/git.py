@@ -13,6 +13,7 @@ from carryon.fold.track import states
 from carryon.fold.track.tracking import Tracking
 
 MOST_COMMITS, MOST_PULLS = 8, 5
+_MOVES = ("branched", "switched", "moved", "committed")
 HASH_LENGTH, LONGEST_SUBJECT = 7, 200
 
 
@@ -46,9 +47,30 @@ def _around(tracking: Tracking, folder: str) -> Repository:
     return max(around, key=lambda git: len(git.folder), default=first)
 
 
+def _maybe_same(tracking: Tracking, folder: str) -> list[Repository]:
+    """The repositories that may be this one under another name.
+
+    One may hold the other, and without a known start any absolute path may lead back to it.
+    """
+    knows_start = (
+        tracking.paths.workspace or tracking.paths.start or tracking.paths.is_mostly_under("/")
+    )
+
+    def may_hold(outer: str, inner: str) -> bool:
+        if inner:
+            return is_under(inner, outer) and is_absolute(outer) and not knows_start
+        is_above = set(outer.split("/")) == {".."}
+        return is_above or (is_absolute(outer) and not knows_start)
+
+    others = (git for git in repositories(tracking.draft) if git.folder != folder)
+    return [git for git in others if may_hold(git.folder, folder) or may_hold(folder, git.folder)]
+
+
 def _committed(git: Repository, news: InGit, at: int) -> Repository:
     commit = commit_of(news.value, news.subject, at, git.branch)
-    commits = (*git.commits, commit)[-MOST_COMMITS:]
+    # One with the same subject was most likely undone and made again.
+    earlier = [other for other in git.commits if other.subject != commit.subject]
+    commits = (*earlier, commit)[-MOST_COMMITS:]
     return structs.replace(git, head=commit, commits=commits, pushed=False, settled_at=at)
 
 
@@ -97,5 +119,8 @@ def told(tracking: Tracking, news: InGit, at: int) -> None:
         around = _around(tracking, folder)
         is_new = news.event == "started" and around.folder != folder
         concerned = [Repository(folder) if is_new else around]
+        if news.event in _MOVES:
+            for other in _maybe_same(tracking, concerned[0].folder):
+                put(tracking.draft, _after(other, InGit(ANYTHING, "switched"), at), at)
     for git in concerned:
         put(tracking.draft, _after(git, news, at), at)

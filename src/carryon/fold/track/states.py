@@ -14,6 +14,7 @@ def working_folder(records: Records) -> str:
 
 
 def started_in(tracking: Tracking, folder: str, at: int) -> None:
+    tracking.paths.start = folder
     tracking.draft.put(State(key="state:start", steps=(at,), text=f"{WORKING_FOLDER}{folder}"))
 
 
