@@ -152,7 +152,7 @@ def test_the_checkpoint_says_how_to_recall_only_where_the_agent_can(format):
 
 
 def test_an_unknown_format_has_no_tool_definition():
-    with pytest.raises(CarryOnError, match="anthropic, chat, responses"):
+    with pytest.raises(CarryOnError, match=r"must be one of: .*anthropic"):
         recall_tool("gemini")
 
 

@@ -7,10 +7,27 @@ from carryon.errors import CarryOnError
 
 if TYPE_CHECKING:
     from carryon.context import Context, Folded
+    from carryon.core.identity import Client
     from carryon.recall import Recalled, recall_tool
+    from carryon.runtime.remembering import remember_tool
 
-__all__ = ["CarryOnError", "Context", "Folded", "Recalled", "recall_tool"]
-_HOMES = {"Context": "context", "Folded": "context", "Recalled": "recall", "recall_tool": "recall"}
+__all__ = [
+    "CarryOnError",
+    "Client",
+    "Context",
+    "Folded",
+    "Recalled",
+    "recall_tool",
+    "remember_tool",
+]
+_HOMES = {
+    "Context": "context",
+    "Folded": "context",
+    "Recalled": "recall",
+    "recall_tool": "recall",
+    "remember_tool": "runtime.remembering",
+    "Client": "core.identity",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,28 +6,33 @@ import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, overload
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack, overload
 
 from msgspec import structs
 
 from carryon import recall, settings, wire
 from carryon.calls.tools import Tools
 from carryon.core.entries import Fold
-from carryon.core.steps import ID_LENGTH
+from carryon.core.identity import Client, Sender
 from carryon.core.usage import Usage
-from carryon.errors import CarryOnError, ConversationError
+from carryon.errors import CarryOnError
 from carryon.recall import Recalled
-from carryon.runtime import sizes
 from carryon.runtime.folding import Folding
+from carryon.runtime.handing import Handing
 from carryon.runtime.journal import Clock
 from carryon.runtime.noticing import Noticing
+from carryon.runtime.projects import Projects
+from carryon.runtime.remembering import Remembering
 from carryon.runtime.retention import Retention
-from carryon.runtime.served import Folded, Served
+from carryon.runtime.served import Folded, Served, folded_by, served_by
 from carryon.runtime.session import Session
-from carryon.runtime.sessions import Sessions, Which
+from carryon.runtime.sessions import Sessions, is_side_call
 from carryon.runtime.steering import Steerer
 from carryon.runtime.traffic import Traffic
+from carryon.runtime.visiting import Visits, Which
+from carryon.store.projects import Project
 from carryon.store.store import Store
+from carryon.wire.closing import closing_text
 from carryon.wire.refusals import Refusal
 from carryon.wire.request import Request
 from carryon.workspace.disk import Folder
@@ -38,7 +43,17 @@ if TYPE_CHECKING:
 
 __all__ = ["Context", "Folded", "Served"]
 
+UNKNOWN = Client()
+
 log = logging.getLogger("carryon")
+
+
+class Options(TypedDict, total=False):
+    fold: bool
+    preview: bool
+    caller: str
+    name: str
+    client: Client
 
 
 class Context:
@@ -65,86 +80,93 @@ class Context:
         objects = Objects(folder, versions) if folder or versions else None
         tools = Tools(chosen.tools)
         self._store = Store(chosen.store)
-        self._traffic = Traffic(self._store)
-        self._sessions = Sessions(self._traffic, chosen.workspace, clock)
-        self._steerer = Steerer(self._sessions, self._traffic, objects, chosen.workspace, clock)
-        self._noticing = Noticing(objects, tools)
-        self._folding = Folding(chosen, objects, tools, built, self._traffic.add_fold_usage)
+        self._traffic = traffic = Traffic(self._store)
+        self._sessions = Sessions(traffic, chosen.workspace, clock)
+        self._visits = Visits(self._sessions, traffic)
+        self._projects = Projects(traffic, objects, chosen.workspace)
+        self._steerer = Steerer(self._sessions, traffic, self._projects, objects, clock)
+        self._noticing = Noticing(objects, tools, self._projects)
+        self._folding = Folding(chosen, objects, tools, built, traffic.add_fold_usage)
+        self._handing = Handing(self._noticing, self._folding)
+        self._remembering = Remembering(self._projects, self._steerer)
         self._retention = Retention(self._store, chosen, clock)
         self._on_fold = on_fold
 
     @overload
+    def view(self, messages: Mapping[str, Any], **options: Unpack[Options]) -> dict[str, Any]: ...
+    @overload
+    def view(self, messages: Sequence[Any], **options: Unpack[Options]) -> list[Any]: ...
     def view(
         self,
-        messages: Mapping[str, Any],
+        messages: Any,
         *,
-        fold: bool = ...,
-        preview: bool = ...,
-        caller: str = ...,
-    ) -> dict[str, Any]: ...
-    @overload
-    def view(
-        self, messages: Sequence[Any], *, fold: bool = ..., preview: bool = ..., caller: str = ...
-    ) -> list[Any]: ...
-    def view(
-        self, messages: Any, *, fold: bool = False, preview: bool = False, caller: str = ""
+        fold: bool = False,
+        preview: bool = False,
+        caller: str = "",
+        name: str = "",
+        client: Client = UNKNOWN,
     ) -> Any:
         """What to send the model in place of a message list or a whole request.
 
         `fold` folds now, whatever the budget. `preview` gives the view that would be served, and
-        stores nothing. Callers with different names can't reach each other's conversations.
+        stores nothing. Different callers can't reach each other's conversations. With a `name`,
+        the history belongs to the conversation of that name, whatever it holds.
         """
         if preview:
-            return self._preview(Request(messages), fold, caller)
-        return self.serve(messages, fold=fold, caller=caller).view
+            return self._preview(Request(messages), fold, Sender(caller, name, client))
+        return self.serve(messages, fold=fold, caller=caller, name=name, client=client).view
 
-    async def aview(
-        self, messages: Any, *, fold: bool = False, preview: bool = False, caller: str = ""
-    ) -> Any:
+    async def aview(self, messages: Any, **options: Unpack[Options]) -> Any:
         """`view`, without blocking the event loop."""
-        return await asyncio.to_thread(
-            self.view, messages, fold=fold, preview=preview, caller=caller
-        )
+        return await asyncio.to_thread(self.view, messages, **options)
 
-    def serve(self, messages: Any, *, fold: bool = False, caller: str = "") -> Served:
+    def serve(
+        self,
+        messages: Any,
+        *,
+        fold: bool = False,
+        caller: str = "",
+        name: str = "",
+        client: Client = UNKNOWN,
+    ) -> Served:
         """`view`, with what `report` and `overflowed` need to know about it."""
-        request = Request(messages)
+        request, made = Request(messages), []
         if not request.messages:
             return Served(request.with_messages([]))
-        self._retention.sweep()
-        session = self._sessions.of(request.messages, caller)  # history is the key
-        with session.lock:
-            session.follow(request)
-            made = None
-            for _ in self._traffic.attempts(session):  # the first commit wins
-                session.settle(self._sessions.get(None, caller), self._steerer.waiting(caller))
-                made = self._advance(session, request, fold) or made
-            self._sessions.note(session, caller)
-            event = _event(session, made) if made and made is session.lineage.fold else None
-            served = _served(session, request, folded=event is not None)
+        self._retention.start_if_due()
+
+        def advance(session: Session) -> None:
+            made.append(self._advance(session, request, fold))
+
+        with self._visits.visit(request, Sender(caller, name, client), advance) as session:
+            # Where another replica's fold was committed first, that one is served.
+            own = next((each for each in made if each and each is session.lineage.fold), None)
+            served = served_by(session, request, folded=own is not None)
+            event = folded_by(session, own) if own else None
             self._folding.scan(session, request, served.folded)
+        if self.is_personal and not client.is_helper and (session.id or not is_side_call(request)):
+            self._remembering.hear(session)
         if event:
             self._announce(event)
         return served
 
-    def _preview(self, request: Request, fold: bool, caller: str) -> Any:
+    def _preview(self, request: Request, fold: bool, sender: Sender) -> Any:
         if not request.messages:
             return request.with_messages([])
-        session = self._sessions.of(request.messages, caller)
-        with session.lock:
-            session.follow(request)
-            self._traffic.pull(session)
-            with session.rehearsal():
-                for entry in self._steerer.waiting(caller, take=False):
-                    session.add(entry)
-                self._advance(session, request, fold)
-                return session.view(request)
+        with self._visits.rehearsal(request, sender) as session:
+            self._advance(session, request, fold)
+            return session.view(request)
 
     def _advance(self, session: Session, request: Request, force: bool) -> Fold | None:
-        """Add the notice and the fold that are due. The view follows from the entries."""
+        """Add the entries that are due. The view follows from them."""
+        session.add_all(self._steerer.waiting(session))
         self._noticing.notice(session, request)
-        if made := self._folding.fold(session, request, force):
+        made = None
+        if bridge := self._handing.bridge(session, request, self._sessions.is_resumed(session)):
+            session.add(bridge)
+        elif made := self._folding.fold(session, request, force):
             session.add(made)
+        self._noticing.answer_stubs(session, request)
         return made
 
     def _announce(self, event: Folded) -> None:
@@ -173,6 +195,7 @@ class Context:
         """
         if usage is None:
             usage = Usage(prompt, cached, output)
+        self.replied(served, closing_text(usage))
         used = usage if isinstance(usage, Usage) else wire.usage_of(usage)
         if served.conversation and used.prompt > 0:
             self._folding.reported(self._session_of(served), served, used)
@@ -196,64 +219,120 @@ class Context:
         else:
             self.unbound(served)
 
+    def replied(self, served: Served, text: str) -> None:
+        """Archive a reply that makes no call. If the run ends with it, no history will hold it."""
+        if served.conversation and text:
+            session = self._session_of(served)
+            with session.lock:
+                for _ in self._traffic.attempts(session):
+                    session.close_with(served.tip, text)
+
     def _session_of(self, served: Served) -> Session:
-        return self._sessions.get(served.conversation, served.caller)
+        return self._sessions.get(served.conversation, Sender(served.caller, served.name))
 
     def recall(
-        self, what: int | str, *, conversation: Which = None, page: int = 1, caller: str = ""
+        self,
+        what: int | str,
+        *,
+        conversation: Which = None,
+        page: int = 1,
+        project: bool | None = None,
+        caller: str = "",
+        name: str = "",
     ) -> Recalled:
-        """A step by its number, or the steps that match search words."""
-        session, tip = self._sessions.locate(conversation, caller)
-        if not session.id:
-            raise ConversationError("nothing is archived before the first reply")
-        with session.lock:
-            self._traffic.push(session)
-            # A conversation that this process has not served is left in the store.
-            branch = session.branch(tip) or self._store.branch(session.id, tip)
-        return recall.recall(self._store, session.id, branch, what, page)
+        """A step by its number, or the steps that match search words.
+
+        `project` searches all of the workspace's conversations. It is the default under the setting
+        `personal`, where no conversation is named.
+        """
+        if project is None:
+            project = self.is_personal and conversation is None and not name
+        if project and recall.step_number(what) is None:
+            own = Project(caller, self.settings.workspace)
+            return recall.search_project(self._store, own, str(what), page)
+        place = self._visits.locate(conversation, Sender(caller, name), to_read=True)
+        id, branch = self._visits.branch_at(place)
+        return recall.recall(self._store, id, branch, what, page)
+
+    @property
+    def is_personal(self) -> bool:
+        """Whether the agent may search the project, and record rules and approvals in it."""
+        return self.settings.personal and bool(self.settings.workspace)
 
     def answer_recall(self, arguments: Mapping[str, Any], *, caller: str = "") -> Recalled:
         """The result for an agent's call to the recall tool. A wrong call gets the reason."""
+        searchable = self.settings.workspace if self.is_personal else ""
         try:
-            return recall.answer(self._store, arguments, caller)
+            return recall.answer(self._store, arguments, caller, searchable)
         except CarryOnError as error:
-            reason = Recalled(f"Recall failed: {error}")
-            reason.failed = True
-            return reason
+            return Recalled.failure(f"Recall failed: {error}")
 
-    def pin(self, text: str, *, conversation: Which = None, caller: str = "") -> None:
-        """Keep these words in every view from the next one on."""
-        self._steerer.steer(self._steerer.pin(text), conversation, caller)
+    def answer_remember(self, arguments: Mapping[str, Any], *, caller: str = "") -> Recalled:
+        """The result for an agent's call to the remember tool. A wrong call gets the reason."""
+        try:
+            if not self.is_personal:
+                raise CarryOnError("it needs a workspace and the setting `personal`")
+            return Recalled(self._remembering.answer(arguments, caller))
+        except CarryOnError as error:
+            return Recalled.failure(f"Nothing was recorded: {error}")
 
-    def unpin(self, text: str, *, conversation: Which = None, caller: str = "") -> None:
-        self._steerer.steer(self._steerer.pin(text, withdrawn=True), conversation, caller)
+    def pin(
+        self,
+        text: str,
+        *,
+        project: bool = False,
+        conversation: Which = None,
+        caller: str = "",
+        name: str = "",
+    ) -> None:
+        """Keep these words in every view from the next one on: with `project`, of every conversation."""
+        self._steerer.pin(text, False, project, conversation, Sender(caller, name))
+
+    def unpin(
+        self,
+        text: str,
+        *,
+        project: bool = False,
+        conversation: Which = None,
+        caller: str = "",
+        name: str = "",
+    ) -> None:
+        self._steerer.pin(text, True, project, conversation, Sender(caller, name))
 
     def approve(
         self,
         path: str | os.PathLike[str],
         reason: str = "",
         *,
+        project: bool = True,
         conversation: Which = None,
         caller: str = "",
+        name: str = "",
     ) -> None:
         """Approve a file as it is now. If it changes, the next view says that this is stale."""
-        self._steerer.steer(self._steerer.approval(path, reason), conversation, caller)
+        self._steerer.approve(path, reason, project, conversation, Sender(caller, name))
 
     def unapprove(
-        self, path: str | os.PathLike[str], *, conversation: Which = None, caller: str = ""
+        self,
+        path: str | os.PathLike[str],
+        *,
+        conversation: Which = None,
+        caller: str = "",
+        name: str = "",
     ) -> None:
-        self._steerer.steer(self._steerer.approval(path, withdrawn=True), conversation, caller)
+        self._steerer.unapprove(path, conversation, Sender(caller, name))
 
-    def handoff(self, conversation: Which = None, *, caller: str = "") -> str:
+    def handoff(self, conversation: Which = None, *, caller: str = "", name: str = "") -> str:
         """A checkpoint of a whole conversation, checked against today's files, for a new one."""
-        session, step = self._sessions.locate(conversation, caller)
-        with session.lock:
-            self._traffic.pull(session)
+        place = self._visits.locate(conversation, Sender(caller, name))
+        with self._visits.at_end(place) as (session, tip):
             session.require_workspace(self.settings.workspace)
-            tip = session.newest_after(step) if isinstance(conversation, str) else step
-            whole = session.copy(tip, self._store)
-            self._noticing.look(whole)
-            return self._folding.handoff(whole)
+            return self._handing.handoff(session, tip)
+
+    def resume(self, conversation: str, *, caller: str = "") -> None:
+        """Let the next new history continue this conversation, starting from its handoff."""
+        stored, _ = recall.locate(self._store, conversation, caller=caller)
+        self._sessions.resume(stored)
 
     def store_works(self) -> bool:
         return self._traffic.store_works()
@@ -263,19 +342,8 @@ class Context:
         """The fold model's background work, for programs that measure it."""
         return self._folding.scanner
 
-    def wait(self) -> None:
-        if self.scanner:
-            self.scanner.wait()
-
-    @property
-    def fold_usage(self) -> Usage:
-        return self.scanner.usage if self.scanner else Usage(calls=0)
-
-    @property
-    def fold_outcomes(self) -> dict[str, int]:
-        return dict(self.scanner.outcomes) if self.scanner else {}
-
     def close(self) -> None:
+        self._retention.finish()
         if self.scanner:
             self.scanner.model.close()
         self._store.database.close()
@@ -285,24 +353,3 @@ class Context:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def _served(session: Session, request: Request, folded: bool) -> Served:
-    fixed = session.fixed_tokens()
-    return Served(
-        view=session.view(request),
-        changed=bool(session.lineage.fold or session.lineage.notices),
-        folded=folded,
-        conversation=session.id,
-        caller=session.conversation.caller,
-        full_tokens=fixed + sizes.of_history(session),
-        view_tokens=fixed + sizes.of_view(session),
-        step=len(session.steps),
-    )
-
-
-def _event(session: Session, fold: Fold) -> Folded:
-    id = session.steps[-1].hash[:ID_LENGTH]
-    return Folded(
-        session.id, id, fold.through, fold.before, fold.after, len(fold.edits), fold.checkpoint
-    )

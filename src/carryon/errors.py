@@ -26,6 +26,10 @@ class StoreError(CarryOnError):
     """The store can't be opened, read or written."""
 
 
+class DamageError(StoreError):
+    """Something that the store holds can't be read any more."""
+
+
 class ConversationError(CarryOnError, LookupError):
     """No single conversation, step or pin matches what the caller named."""
 

@@ -33,6 +33,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     workspace: Annotated[str, _about("The only folder whose files are checked.")] = ""
     retention: Annotated[float, _about("Days until an idle conversation is deleted.", gt=0)] = 0
     recall: Annotated[str, _about("The recall tool's name, if requests don't list it.")] = ""
+    personal: Annotated[bool, _about("One person works here, so the project may be searched.")] = (
+        False
+    )
     tools: dict[str, dict[str, str]] = {}
     model: Annotated[str, _about("A fold model, as provider:name. Default: none.")] = ""
     model_url: Annotated[str, _about("An OpenAI-compatible server that has the fold model.")] = ""

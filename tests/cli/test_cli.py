@@ -207,7 +207,7 @@ def test_a_real_mcp_client_lists_and_calls_the_tool(stored):
             return await client.list_tools(), found, wrong
 
     listed, found, wrong = asyncio.run(use())
-    assert [tool.name for tool in listed.tools] == ["recall"]
+    assert [tool.name for tool in listed.tools] == ["recall", "remember"]
     assert "hero.svg" in found.content[0].text
     assert found.content[1].data == PIXEL
     assert wrong.is_error

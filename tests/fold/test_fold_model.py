@@ -123,7 +123,7 @@ def test_a_rule_leaves_only_on_the_users_later_word():
     go_on(agent)
     (id,) = [
         key[5:]
-        for key in agent.context._sessions.only("")[0].lineage.records
+        for key in agent.context._sessions.stored(agent.folds[-1].conversation, "").lineage.records
         if key.startswith("told:")
     ]
     step = agent.reply("", bash("./news", "Fridays are fine from now on"))
@@ -256,7 +256,7 @@ def test_an_edit_on_an_outdated_version_is_dropped(tmp_path):
     go_on(agent, 20)
     (id,) = [
         key[5:]
-        for key in agent.context._sessions.only("")[0].lineage.records
+        for key in agent.context._sessions.stored(agent.folds[-1].conversation, "").lineage.records
         if key.startswith("told:")
     ]
     step = agent.reply("", bash("./again", "the seal is fine"))

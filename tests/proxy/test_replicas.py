@@ -10,6 +10,7 @@ from proxied import Client, recall, running, send
 from scripted import Habits, bash, checkpoint_id, filler
 
 from carryon import Context
+from carryon.store.forgetting import forget
 from carryon.store.store import Store
 
 
@@ -83,7 +84,7 @@ def test_both_databases_search_and_forget_alike(request, provider, kind):
         assert "No step matches" in context.recall("') | !zebra & \\")
         assert "./survey.sh --part 156" in context.recall(157)
     kept = Store(store)
-    kept.forget([id])
+    forget(kept.database, [id])
     assert (kept.conversations(), kept.branch(id, ""), kept.search(id, "supplier", True)) == (
         [],
         [],

@@ -170,7 +170,11 @@ def test_claude_keeps_its_settings_and_their_base_url(home):
     url = settings["env"]["ANTHROPIC_BASE_URL"]
     assert leads_to(launch, url, "/v1/messages") == "http://mine.test/v1/messages"
     assert (settings["model"], launch.arguments[-1]) == ("opus", "Hello")
-    assert settings["permissions"]["allow"] == ["Read", "mcp__carryon__recall"]
+    assert settings["permissions"]["allow"] == [
+        "Read",
+        "mcp__carryon__recall",
+        "mcp__carryon__remember",
+    ]
     assert flag(launch, "--mcp-config")["mcpServers"]["carryon"]["url"] == f"{ADDRESS}/mcp"
 
 

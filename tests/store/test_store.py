@@ -13,6 +13,7 @@ from scripted import Agent, Call, Habits, bash, checkpoint_id, fold, picture, sa
 from carryon import Context
 from carryon.errors import ConversationError, StoreError
 from carryon.store.database import Database
+from carryon.store.forgetting import forget
 from carryon.store.store import Store
 
 each_format = pytest.mark.parametrize("format", rules.FORMATS)
@@ -179,7 +180,7 @@ def test_forget_leaves_a_secret_in_none_of_the_stores_files(store):
 
     assert secret.encode() in stored() and image[:40].encode() in stored()
     other = Store(str(store))
-    other.forget([c.id for c in other.conversations() if secret in c.title])
+    forget(other.database, [c.id for c in other.conversations() if secret in c.title])
     assert secret[4:].encode() not in stored() and image[:40].encode() not in stored()
     assert "survey.sh" in kept.context.recall("survey.sh", conversation=checkpoint_id(kept.view))
     with pytest.raises(ConversationError, match="no conversation"):
@@ -192,7 +193,7 @@ def test_a_forgotten_conversation_that_goes_on_gets_valid_views(format, store):
     agent.context.pin("Use tin.")
     agent.work(8)
     other = Store(str(store))
-    other.forget([c.id for c in other.conversations()])
+    forget(other.database, [c.id for c in other.conversations()])
     agent.work(3)
     assert "Use tin." not in agent.text and "survey.sh" in agent.context.recall(2)
 
@@ -201,7 +202,8 @@ def test_a_forgotten_conversation_that_goes_on_gets_valid_views(format, store):
 def test_retention_deletes_only_what_has_been_idle_that_long(retention, days, left, store):
     start("chat", store=store).work(2)
     execute(store, f"UPDATE conversations SET updated = {time.time() - days * DAY}")
-    start("chat", store=store, retention=retention).work(2)
+    (agent := start("chat", store=store, retention=retention)).work(2)
+    agent.context.close()
     assert len(Store(str(store)).conversations()) == left
 
 

@@ -239,7 +239,9 @@ def forget(
         raise CarryOnError(
             f"--older-than takes a number with m, h, d or w, such as 30d; got {older_than!r}"
         )
-    kept.forget([conversation.id for conversation in chosen])
+    from carryon.store import forgetting
+
+    forgetting.forget(kept.database, [conversation.id for conversation in chosen])
     if as_json:
         say_json({"removed": chosen})
     else:
@@ -249,9 +251,11 @@ def forget(
 
 
 def mcp(store: StorePath = None) -> None:
-    """Serve the recall tool to an MCP client, on standard input and output."""
+    """Serve the recall and remember tools to an MCP client, on standard input and output."""
     with needing("mcp"):
         from carryon.proxy.mcp import serve
-    from carryon.store.store import Store
+    from carryon.context import Context
 
-    serve(Store(settings.load(store=store).store))
+    workspace = settings.load().workspace or "."
+    with Context(workspace, store=store, personal=True, **NO_MODEL) as context:
+        serve(context)

@@ -62,17 +62,28 @@ class Notice(Base, frozen=True, kw_only=True, tag="notice"):
     wire: str
 
 
-class Pin(Base, frozen=True, kw_only=True, tag="pin"):
-    text: str
+class _Steering(Base, frozen=True, kw_only=True):
     withdrawn: bool = False
+    project: bool = False  # it belongs to the workspace, and a conversation only has a copy
+    said: str = ""  # the user's typed words, where the agent recorded it from them
 
 
-class Approval(Base, frozen=True, kw_only=True, tag="approval"):
+class Pin(_Steering, frozen=True, kw_only=True, tag="pin"):
+    text: str
+
+
+class Approval(_Steering, frozen=True, kw_only=True, tag="approval"):
     path: str
     version: Version = None
     reason: str = ""
-    withdrawn: bool = False
 
 
-Steering = Pin | Approval
-Entry = Fold | Look | Notice | Pin | Approval
+class Strike(_Steering, frozen=True, kw_only=True, tag="strike"):
+    """The user found a record wrong."""
+
+    key: str
+    summary: str
+
+
+Steering = Pin | Approval | Strike
+Entry = Fold | Look | Notice | Pin | Approval | Strike

@@ -1,6 +1,6 @@
 """What the entries along one branch of a conversation add up to."""
 
-from carryon.core.entries import Approval, Entry, Fold, Look, Notice, Pin, Steering
+from carryon.core.entries import Approval, Entry, Fold, Look, Notice, Pin, Steering, Strike
 from carryon.core.ledger import Ledger
 from carryon.core.records import Records
 from carryon.errors import ConversationError
@@ -38,17 +38,38 @@ class Lineage:
                 self.approvals[entry.path] = entry
                 if entry.withdrawn:
                     del self.approvals[entry.path]
+                self._supersede_words(entry)
                 self.undelivered.append(entry)
+            case Strike():
+                kept = [record for key, record in self.records.items() if key != entry.key]
+                self.records = Records()
+                for record in kept:
+                    self.records.put(record)
+                self.undelivered.append(entry)
+
+    def _supersede_words(self, approval: Approval) -> None:
+        """What the user said of other versions is settled: a file is never approved and stale."""
+        path, ledger = approval.path, self.ledger
+        if approval.version and not approval.withdrawn and path in ledger.spoken:
+            steps = ledger.spoken[path]
+            ledger.spoken[path] = [
+                n for n in steps if ledger.version_at(path, n) == approval.version
+            ]
+
+    def stands(self, entry: Steering) -> bool:
+        """Whether there is a pin of this entry's text, or an approval of its path."""
+        if isinstance(entry, Approval):
+            return entry.path in self.approvals
+        return isinstance(entry, Pin) and entry.text in self.pins
 
     def require_standing(self, entry: Steering) -> None:
         """Raise unless there is a pin or an approval for this entry to withdraw."""
+        if isinstance(entry, Strike) or self.stands(entry):
+            return
         name, standing = (
-            (entry.text, list(self.pins))
-            if isinstance(entry, Pin)
-            else (entry.path, list(self.approvals))
+            (entry.text, self.pins) if isinstance(entry, Pin) else (entry.path, self.approvals)
         )
-        if name not in standing:
-            raise ConversationError(f"{name!r} can't be withdrawn: it is not among {standing}")
+        raise ConversationError(f"{name!r} can't be withdrawn: it is not among {list(standing)}")
 
     @property
     def tracked(self) -> int:

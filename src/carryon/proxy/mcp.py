@@ -1,4 +1,4 @@
-"""The recall tool as an MCP server on standard input and output. `tool` serves it over HTTP."""
+"""CarryOn's tools as an MCP server on standard input and output. `tool` serves them over HTTP."""
 
 import asyncio
 from typing import Any
@@ -7,31 +7,24 @@ from mcp import types
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
-from carryon import recall
-from carryon.errors import CarryOnError
+from carryon.context import Context
 from carryon.proxy import tool
-from carryon.store.store import Store
 
 
-def server(store: Store) -> Server[Any]:
+def server(context: Context) -> Server[Any]:
     async def list_tools(_: object, __: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[types.Tool.model_validate(tool.TOOL)])
+        return types.ListToolsResult.model_validate({"tools": tool.definitions(context)})
 
     async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
-        try:
-            if call.name != "recall":
-                raise CarryOnError("the only tool is `recall`")
-            recalled = await asyncio.to_thread(recall.answer, store, call.arguments or {})
-        except CarryOnError as error:
-            return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
-        return types.CallToolResult.model_validate(tool.result(recalled))
+        result = await asyncio.to_thread(tool.call, context, call.name, call.arguments or {}, "")
+        return types.CallToolResult.model_validate(result)
 
     return Server("carryon", on_list_tools=list_tools, on_call_tool=call_tool)
 
 
-def serve(store: Store) -> None:
+def serve(context: Context) -> None:
     async def run() -> None:
-        serving = server(store)
+        serving = server(context)
         async with stdio_server() as (reader, writer):
             await serving.run(reader, writer, serving.create_initialization_options())
 

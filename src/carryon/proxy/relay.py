@@ -7,6 +7,7 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
+from carryon.core.identity import Sender
 from carryon.proxy import body, endpoints
 from carryon.proxy.endpoints import Kind
 from carryon.proxy.metrics import Metrics
@@ -49,15 +50,15 @@ class Relay:
         self._kind = Kind.OTHER
         self._original = b""
 
-    async def run(self, kind: Kind, caller: str) -> web.StreamResponse:
+    async def run(self, kind: Kind, sender: Sender) -> web.StreamResponse:
         self._kind, self._original = kind, await read(self._request)
         data: bytes | None = self._original
         if encoding := self._request.headers.get("Content-Encoding", "").lower():
             data = await asyncio.to_thread(body.unpack, self._original, encoding)
         try:
-            if data and kind is Kind.CALL and (call := await self._views.call(data, caller)):
+            if data and kind is Kind.CALL and (call := await self._views.call(data, sender)):
                 return await self._call(call)
-            view = await self._views.count(data, caller) if data and kind is Kind.COUNT else None
+            view = await self._views.count(data, sender) if data and kind is Kind.COUNT else None
             async with await self._send(view) as reply:
                 return await self._stream(reply)
         except (aiohttp.ClientError, TimeoutError) as error:
@@ -125,7 +126,7 @@ class Relay:
                 transport.close()
         finally:
             if call:
-                self._views.answered(call, reader.usage)
+                self._views.answered(call, reader.usage, reader.closing)
         return response
 
     async def _look(self, call: Call, reader: Reader, chunk: bytes, is_last: bool) -> None:

@@ -20,6 +20,7 @@ from carryon.proxy import body, endpoints, relay, tool
 from carryon.proxy.access import Access, Denied, split_token
 from carryon.proxy.metrics import Metrics
 from carryon.proxy.routes import Router
+from carryon.proxy.senders import sender_of
 from carryon.proxy.upstream import Upstream
 from carryon.proxy.views import Views
 
@@ -57,8 +58,10 @@ def bind(host: str, port: int) -> socket.socket:
 
 class Proxy:
     def __init__(
-        self, context: Context, router: Router, access: Access, shadow: bool = False
+        self, context: Context, router: Router, access: Access, shadow: bool = False, run: str = ""
     ) -> None:
+        """`run` is the id of the `carryon run` that it serves, if it serves one."""
+        self._run = run
         self.metrics = Metrics()
         self._context, self._router, self._access = context, router, access
         self._views = Views(context, self.metrics, shadow)
@@ -127,7 +130,7 @@ class Proxy:
             request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         with self.metrics.open.track_inprogress():
             way = relay.Relay(request, url, upstream, self._views, self.metrics)
-            return await way.run(kind, caller)
+            return await way.run(kind, sender_of(request.headers, caller, self._run))
 
     async def _health(self) -> web.Response:
         """Always 200: a replica without its store still serves every request."""
@@ -151,5 +154,5 @@ class Proxy:
             raise Denied(400, "the body must be one JSON-RPC message") from None
         if message.id is None or not message.method:
             return web.Response(status=202)
-        answer = partial(self._context.answer_recall, caller=caller)
-        return web.json_response(await asyncio.to_thread(tool.respond, message, answer))
+        answer = await asyncio.to_thread(tool.respond, message, self._context, caller)
+        return web.json_response(answer)

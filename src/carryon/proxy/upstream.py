@@ -8,14 +8,21 @@ import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
-from carryon.proxy import access
+from carryon.proxy import access, senders
 
 CONNECT_SECONDS = 30
 _OF_ONE_HOP = {
     "connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection",
     "te", "trailer", "transfer-encoding", "upgrade",
 }  # fmt: skip
-_OF_THE_PROXY = {"host", "content-length", "expect", "origin", access.HEADER.lower()}
+_OF_THE_PROXY = {
+    "host",
+    "content-length",
+    "expect",
+    "origin",
+    access.HEADER.lower(),
+    senders.NAME.lower(),
+}
 
 
 def end_to_end(headers: Mapping[str, str]) -> CIMultiDict[str]:

@@ -6,9 +6,10 @@ import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from carryon.context import Context, Served
+from carryon.core.identity import Sender
 from carryon.core.messages import Json
 from carryon.core.usage import Usage
 from carryon.errors import HistoryError
@@ -26,7 +27,7 @@ class Call(Struct, frozen=True):
     """One model call, as it goes upstream."""
 
     request: Json
-    caller: str
+    sender: Sender
     served: Served
     data: bytes | None  # None if the client's own bytes will do
 
@@ -59,29 +60,29 @@ class Views:
     def _start[T](self, action: Callable[[], T]) -> asyncio.Future[T | None]:
         return asyncio.get_running_loop().run_in_executor(self._workers, self._contained, action)
 
-    def _serve(self, request: Json, caller: str) -> Call:
+    def _serve(self, request: Json, sender: Sender) -> Call:
         with self._metrics.view_seconds.time():
-            served = self._context.serve(request, caller=caller)
+            served = self._context.serve(request, **structs.asdict(sender))
             data = body.join(served.view) if served.changed and not self._shadow else None
         self._metrics.folds.inc(served.folded)
-        return Call(request, caller, served, data)
+        return Call(request, sender, served, data)
 
-    async def call(self, data: bytes, caller: str) -> Call | None:
+    async def call(self, data: bytes, sender: Sender) -> Call | None:
         """None if the body holds no history that can be read."""
 
         def work() -> Call | None:
             request = body.split(data)
-            return self._serve(request, caller) if request else None
+            return self._serve(request, sender) if request else None
 
         return await self._start(work)
 
-    async def count(self, data: bytes, caller: str) -> bytes | None:
+    async def count(self, data: bytes, sender: Sender) -> bytes | None:
         """The view to count, if it isn't the request itself."""
 
         def work() -> bytes | None:
             if self._shadow or not (request := body.split(data)):
                 return None
-            view = self._context.view(request, preview=True, caller=caller)
+            view = self._context.view(request, preview=True, **structs.asdict(sender))
             return None if view == request else body.join(view)
 
         return await self._start(work)
@@ -91,7 +92,7 @@ class Views:
 
         def work() -> Call | None:
             self._context.refused(call.served, refusal)
-            again = self._serve(call.request, call.caller)
+            again = self._serve(call.request, call.sender)
             return again if again.data != call.data else None
 
         return None if self._shadow else await self._start(work)
@@ -100,12 +101,14 @@ class Views:
         if not self._shadow:
             await self._start(lambda: self._context.refused(call.served, refusal))
 
-    def answered(self, call: Call, usage: Usage) -> None:
+    def answered(self, call: Call, usage: Usage, closing: str) -> None:
         """It doesn't wait, since the client may have hung up on seeing the last event."""
         served, metrics = call.served, self._metrics
         metrics.views.inc()
         metrics.estimated.labels("full").inc(served.full_tokens)
         metrics.estimated.labels("view").inc(served.view_tokens)
+        if closing and not self._shadow:
+            self._start(lambda: self._context.replied(served, closing))
         if usage.prompt <= 0:
             return
         counts = {name: max(getattr(usage, name), 0) for name in ("prompt", "cached", "output")}

@@ -6,6 +6,8 @@ from itertools import islice, zip_longest
 from msgspec import structs
 
 from carryon.core.entries import Entry, Fold, Notice, Steering
+from carryon.core.identity import call_key
+from carryon.core.steps import Step
 from carryon.store.store import Archived, Changes, Conversation, Link, Placed, Store
 
 type Clock = Callable[[], float]  # seconds since the epoch
@@ -25,7 +27,10 @@ class Journal:
         self._clock = clock
         self.conversation = conversation  # as last read or written; revision 0 if never
         self.tip = conversation.tip
+        self.title = conversation.title
         self.links: dict[str, Link] = {}
+        self.calls: dict[str, str] = {}  # by call key, the step that last had it
+        self.aliases: set[str] = set()
         self.entries: dict[str, list[Entry]] = {}
         self.displaced: list[Steering] = []  # pins and approvals that need a new place
         # Replies may have answered views that the entries don't give. Only a fold is safe then.
@@ -33,15 +38,30 @@ class Journal:
         self.weight = 0  # about how many bytes its entries hold
         self._new_steps: dict[str, Archived] = {}
         self._new_entries: list[Placed] = []
+        self._new_aliases: list[str] = []
 
-    def entitle(self, title: str) -> None:
-        if not self.conversation.revision:
-            self.conversation = structs.replace(self.conversation, title=title)
+    def add_alias(self, key: str) -> None:
+        if key not in self.aliases:
+            self.aliases.add(key)
+            self._new_aliases.append(key)
+
+    def count_known(self, steps: Sequence[Step]) -> int:
+        """How many of these steps have been seen before. Those are always the first."""
+        known = len(steps)
+        while known and steps[known - 1].hash not in self.links:
+            known -= 1
+        return known
+
+    def _enter(self, link: Link) -> None:
+        self.links[link.hash] = link
+        if link.call:
+            self.calls[link.call] = link.hash
 
     def link(self, archived: Archived, parent: str, live: bool) -> None:
         """Note a step at first sight, bound to the entries that its parent has now."""
         step, bound = archived.step, len(self.entries.get(parent, ()))
-        self.links[step.hash] = Link(step.hash, parent, step.number, bound, self._clock(), live)
+        now, key = self._clock(), call_key(step)
+        self._enter(Link(step.hash, parent, step.number, bound, now, live, key, step.closes))
         self._new_steps[step.hash] = archived
 
     def append(self, step: str, entry: Entry) -> None:
@@ -78,7 +98,8 @@ class Journal:
             not changes or changes.conversation.created != before.created
         )
         if forgotten:
-            self.links, self.entries, self._new_steps, self._new_entries = {}, {}, {}, []
+            self.links, self.calls, self.entries, self.aliases = {}, {}, {}, set()
+            self._new_steps, self._new_entries, self.tip, self.title = {}, [], "", ""
             self.conversation = structs.replace(before, revision=0, created=self._clock())
             self.view_lost = True
         if not changes or changes.conversation == self.conversation:
@@ -92,12 +113,13 @@ class Journal:
             self.entries.setdefault(placed.step, []).append(placed.entry)
             self.weight += _weight(placed.entry)
         for link in changes.links:
-            self.links[link.hash] = link
+            self._enter(link)
             self._new_steps.pop(link.hash, None)
         for step in self._new_steps:
             bound = len(self.entries.get(self.links[step].parent, ()))
             self.links[step] = structs.replace(self.links[step], bound=bound)
         self.conversation, self.tip = changes.conversation, changes.conversation.tip
+        self.title = changes.conversation.title
         return forgotten or gave_way
 
     def _withdraw(self, taken: set[str]) -> list[Placed]:
@@ -125,7 +147,8 @@ class Journal:
                 break  # a step is never committed before the entries that it follows
             if not self._commit(store, batch, [], batch[-1]):
                 return False
-        if not (self._new_steps or self._new_entries or self.tip != self.conversation.tip):
+        is_moved = self.tip != self.conversation.tip
+        if not (self._new_steps or self._new_entries or self._new_aliases or is_moved):
             return True
         if won := self._commit(store, list(self._new_steps), self._new_entries, self.tip):
             self._new_entries = []
@@ -134,22 +157,32 @@ class Journal:
     def _commit(self, store: Store, steps: list[str], entries: list[Placed], tip: str) -> bool:
         before = self.conversation
         after = structs.replace(
-            before, revision=before.revision + 1, updated=self._clock(), tip=tip
+            before, revision=before.revision + 1, updated=self._clock(), tip=tip, title=self.title
         )
         changes = Changes(after, [self.links[step] for step in steps], entries)
-        if not store.commit(changes, [self._new_steps[step] for step in steps]):
+        if not store.commit(changes, [self._new_steps[step] for step in steps], self._new_aliases):
             return False
-        self.conversation = after
+        self.conversation, self._new_aliases = after, []
         for step in steps:
             del self._new_steps[step]
         return True
 
     def newest_after(self, step: str) -> str:
         """The end of the branch last served if it passes through a step, else of the newest that does."""
+        if step == self.tip or step in self.branch(self.tip):
+            return self.tip
         below = {step}
         for link in sorted(self.links.values(), key=lambda link: link.number):
             if link.parent in below:
                 below.add(link.hash)
-        if self.tip in below:
-            return self.tip
         return max(below, key=lambda end: (self.links[end].seen, self.links[end].number))
+
+    def answered(self, step: str) -> str:
+        """The reply that closed the turn at this step, if that was archived. Else the step itself."""
+        parents = {link.parent for link in self.links.values()}
+        replies = [
+            link
+            for link in self.links.values()
+            if link.parent == step and link.closes and link.hash not in parents
+        ]
+        return max(replies, key=lambda link: link.seen).hash if replies else step

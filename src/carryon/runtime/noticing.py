@@ -2,7 +2,9 @@
 
 from carryon.calls.tools import Tools
 from carryon.core.entries import Look, Notice
+from carryon.runtime import stubs
 from carryon.runtime.containing import Container
+from carryon.runtime.projects import Projects
 from carryon.runtime.session import Session
 from carryon.wire.request import Request
 from carryon.workspace import watch
@@ -10,12 +12,13 @@ from carryon.workspace.objects import Objects
 
 
 class Noticing:
-    def __init__(self, objects: Objects | None, tools: Tools) -> None:
-        self._objects, self._tools = objects, tools
+    def __init__(self, objects: Objects | None, tools: Tools, projects: Projects) -> None:
+        self._objects, self._tools, self._projects = objects, tools, projects
         self._contained = Container()
 
     def look(self, session: Session) -> Look | None:
-        """Add what is new about the objects, if anything is."""
+        """Add what is new in the project and about the objects, if anything is."""
+        self._projects.update(session)
         if not self._objects:
             return None
         found = watch.look(session.steps, session.lineage, self._objects, self._tools)
@@ -30,4 +33,11 @@ class Noticing:
         with self._contained("notice"):
             found = self.look(session)
             if text := watch.tell(session.steps, session.lineage, found, self._tools):
+                session.add(Notice(at=session.now(), text=text, wire=session.wire(request).NAME))
+
+    def answer_stubs(self, session: Session, request: Request) -> None:
+        """Give back the lines of a file that the client calls unchanged, if a fold took them."""
+        with self._contained("notice"):
+            text = stubs.lines_again(session.steps, session.lineage)
+            if text and session.takes_text(request):
                 session.add(Notice(at=session.now(), text=text, wire=session.wire(request).NAME))

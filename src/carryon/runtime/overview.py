@@ -1,6 +1,5 @@
 """What the store holds of one conversation: its carriers as they stand today, and its folds."""
 
-import time
 from contextlib import closing
 from pathlib import Path
 
@@ -22,7 +21,9 @@ from carryon.core.records import (
 from carryon.core.steps import ID_LENGTH
 from carryon.core.usage import Usage
 from carryon.runtime.noticing import Noticing
-from carryon.runtime.session import Session
+from carryon.runtime.projects import Projects
+from carryon.runtime.session import stored_session
+from carryon.runtime.traffic import Traffic
 from carryon.store.store import Conversation, Store
 from carryon.workspace import notices
 from carryon.workspace.disk import Folder
@@ -106,10 +107,9 @@ def objects_in(workspace: str) -> Objects:
 
 
 def overview(store: Store, conversation: Conversation, tip: str) -> Overview:
-    stored = Session(conversation.id, conversation.caller, conversation.workspace, time.time)
-    stored.pull(store)
-    session = stored.copy(tip, store)
-    Noticing(objects_in(conversation.workspace), Tools({})).look(session)
+    session, objects = stored_session(store, conversation, tip), objects_in(conversation.workspace)
+    projects = Projects(Traffic(store), objects, conversation.workspace)
+    Noticing(objects, Tools({}), projects).look(session)
     lineage, branch = session.lineage, session.branch(tip)
     folds = [
         _summary(entry, number, branch[number - 1])
@@ -134,7 +134,7 @@ def overview(store: Store, conversation: Conversation, tip: str) -> Overview:
     stale = {path: notices.outdated_words(path, ledger) for path in ledger.spoken}
     return Overview(
         conversation=conversation,
-        steps=len(branch),
+        steps=len(session.steps),
         usage=store.usage(conversation.id),
         fold_usage=store.usage(conversation.id, folding=True),
         pins=list(lineage.pins),

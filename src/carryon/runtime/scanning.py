@@ -19,7 +19,7 @@ from carryon.fold.model.shapes import Candidate
 from carryon.runtime import sizes
 from carryon.runtime.session import Session
 
-FIRST_SCAN = 0.7  # of the budget: a shorter run may never fold, and couldn't repay a scan
+FIRST_SCAN = 0.3  # of the budget: a shorter run may never fold, and couldn't repay a scan
 INTERVAL = 0.3  # of the budget, between scans
 REACH = 4  # intervals; steps that are older and still unscanned are left to the rules
 MOST_DELAY = 32

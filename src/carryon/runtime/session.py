@@ -1,93 +1,102 @@
-"""One conversation in memory: its history, its journal, and what its entries add up to."""
+"""One conversation in memory: its line of steps, its journal, and what its entries add up to."""
 
 import threading
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
+
+from msgspec import structs
 
 from carryon import wire
 from carryon.checkpoint.pool import Pool
 from carryon.core.entries import Entry, Fold, Steering
+from carryon.core.identity import proof_in, root_of
 from carryon.core.lineage import Lineage
-from carryon.core.messages import Json, digest
+from carryon.core.messages import Json
 from carryon.core.steps import Step
-from carryon.core.text import one_line
-from carryon.errors import ConversationError
+from carryon.errors import ConversationError, StoreError
+from carryon.runtime import linking
 from carryon.runtime.journal import Clock, Journal
-from carryon.store.store import Archived, Conversation, Store
+from carryon.runtime.line import Archive, Line
+from carryon.store.store import Conversation, Store
 from carryon.wire.history import History
 from carryon.wire.request import Fixed, Request
-from carryon.wire.view import assemble
 from carryon.workspace import notices
 
 BYTES_A_TOKEN, BYTES_A_STEP, BYTES_A_NAME = 12, 5_000, 1_200  # a name brings its lines of files
-MOST_OPENINGS = 1_000  # histories with entries and no reply yet
-LIVE_STEPS = 2  # a reply and the user's answer; more new steps than that were not seen happening
-TITLE = 80  # characters
-
-
-def root_of(caller: str, workspace: str) -> str:
-    """The hash that a conversation's first step is chained to."""
-    return digest(caller, workspace).hex()
 
 
 class Session:
-    """Hold `lock` to use one. A session with no id serves the histories that have no reply yet."""
+    """Hold `lock` to use one. A session with no id serves one history that has no reply yet."""
 
-    def __init__(self, id: str, caller: str, workspace: str, clock: Clock) -> None:
-        self.id, self.now = id, clock
+    def __init__(
+        self,
+        conversation: Conversation,
+        clock: Clock,
+        archive: Archive,
+        read: History | None = None,
+    ) -> None:
+        """`read` is a history that is about to be followed, as far as it has been read."""
+        self.id, self.now = conversation.id, clock
+        self.root = root_of(conversation.caller, conversation.workspace, conversation.name)
         self.lock = threading.RLock()
         self.lineage = Lineage()
         self.offline = False  # the store failed when it was last asked for news
+        self.unarchived = False  # it failed at the last commit
         self.rehearsing = False  # entries reach the lineage alone, and are never stored
-        self._history = History(root_of(caller, workspace))
-        self._fixed = Fixed()
-        self._journal = Journal(Conversation(id, caller, workspace, "", clock(), 0, 0, ""), clock)
+        self._archive = archive
+        self._history = read or History(self.root)
+        self._fixed, self._recall = Fixed(), ""  # a copy has no tools, but may know this one
+        self._journal = Journal(conversation, clock)
+        self._line = Line(self._history, self._journal, archive)
+        self._inherited: Mapping[str, list[Entry]] = {}
+        self._proven = 0  # how many first steps of the history show whose it is
         self._applied = (0, "", 0)  # a step's number and hash, and how many of its entries
         self._pool, self._pooled = Pool(), ""  # with the hash of the newest step in it
 
-    # The history
+    # The history, as the client sent it
 
-    def follow(self, request: Request) -> None:
+    def follow(self, request: Request, is_sent: bool = True) -> None:
+        """A history that is not being sent to the model leaves the tools as they were."""
+        self._proven = 0
         self._history.update(request.messages)
-        self._fixed.update(request)
-
-    def follow_messages(self, messages: Sequence[Any]) -> None:
-        """`follow`, for a history that is not being sent, so that the tools stay as they were."""
-        self._history.update(messages)
+        if is_sent:
+            self._fixed.update(request)
 
     def opens(self, messages: Sequence[Any]) -> bool:
-        return self._history.opens(messages)
+        """Whether a history is surely this conversation's, by how it starts. It needs no lock."""
+        proven = self._proven
+        return proven > 0 and self._history.opens(messages, proven)
 
     @property
-    def steps(self) -> list[Step]:
+    def sent(self) -> list[Step]:
         return self._history.steps
 
     @property
-    def head(self) -> int:
-        """The number of steps before the first reply."""
-        return self._history.head
+    def sent_head(self) -> list[Step]:
+        return self.sent[: self._history.head]
 
     @property
     def tokens(self) -> int:
-        """The estimate for all the steps."""
+        """The estimate for all the steps that were sent."""
         return self._history.tokens
 
     def fixed_tokens(self) -> int:
         """The estimate for what no fold removes: system prompt, tools and head."""
-        head = self._history.messages[: self._history.head_end]
-        return self._fixed.tokens + sum(message.tokens for message in head)
+        return self._fixed.tokens + sum(step.tokens for step in self.sent_head)
 
     @property
     def markers(self) -> Mapping[int, Json]:
         """The request's cache breakpoints, by the index of their message."""
         return self._history.markers
 
-    def has(self, number: int, hash: str) -> bool:
-        return number == 0 or (number <= len(self.steps) and self.steps[number - 1].hash == hash)
-
-    def recall_tool(self) -> str:
-        return self._fixed.recall_tool()
+    def recall_tool(self, named: str = "") -> str:
+        """What a checkpoint should call the recall tool. Nothing, while steps are not being kept."""
+        if self.offline or self.unarchived:
+            return ""
+        return named or self._fixed.recall_tool() or self._recall
 
     def wire(self, request: Request) -> wire.Wire:
         """The format to write in."""
@@ -101,10 +110,34 @@ class Session:
             return False
         if self._history.messages[-1].role != "agent":
             return True
-        return not self.wire(request).PREFILLS and all(c.result for c in self.steps[-1].calls)
+        return not self.wire(request).PREFILLS and all(c.result for c in self.sent[-1].calls)
 
     def view(self, request: Request) -> Any:
-        return request.with_messages(assemble(request.messages, self._history, self.lineage))
+        view = self._line.view(request.messages, self.lineage, self._fixed.cache_marks)
+        return request.with_messages(view)
+
+    # The line: the conversation's own steps, whatever the client has done to them
+
+    @property
+    def steps(self) -> list[Step]:
+        return self._line.steps
+
+    @property
+    def head(self) -> int:
+        """The number of first steps that every view holds."""
+        return self._line.head
+
+    @property
+    def continues(self) -> int:
+        """The step that this history follows as a whole, as after a compaction. Else 0."""
+        return self._line.continues
+
+    def has(self, number: int, hash: str) -> bool:
+        return number == 0 or (number <= len(self.steps) and self.steps[number - 1].hash == hash)
+
+    def tokens_left_out(self) -> int:
+        """How much of the live tail the client has cleared or trimmed."""
+        return self._line.tokens_left_out(self.lineage.tracked if self.lineage.fold else self.head)
 
     def pool(self) -> Pool:
         """The pool, about to take in the newest step; a new one if the history was rewound."""
@@ -116,7 +149,8 @@ class Session:
     @property
     def weight(self) -> int:
         """About how many bytes it holds."""
-        text = self.tokens * BYTES_A_TOKEN + len(self.steps) * BYTES_A_STEP
+        tokens = self.tokens + self._line.tokens_left_out(0)
+        text = tokens * BYTES_A_TOKEN + len(self.steps) * BYTES_A_STEP
         media = self._history.media_bytes * 2  # the caller's copy, and the parsed one
         return text + media + self._journal.weight + len(self._pool.names) * BYTES_A_NAME
 
@@ -144,6 +178,19 @@ class Session:
     def lose_view(self) -> None:
         self._journal.view_lost = True
 
+    def holds(self, key: str) -> bool:
+        """Whether this is the hash of one of its steps, a call key or an alias."""
+        journal = self._journal
+        return key in journal.links or key in journal.calls or key in journal.aliases
+
+    def know_as(self, alias: str) -> None:
+        self._journal.add_alias(alias)
+
+    def is_continued(self) -> bool:
+        """Whether the history holds the step that was last served, if there is one."""
+        tip = self.tip
+        return not tip or any(tip == step.hash or tip in step.marks for step in reversed(self.sent))
+
     def seen(self, step: Step) -> float | None:
         """When a step was first seen. None in a rehearsal, if it is new."""
         link = self._journal.links.get(step.hash)
@@ -160,6 +207,9 @@ class Session:
     def newest_after(self, step: str) -> str:
         return self._journal.newest_after(step)
 
+    def answered(self, step: str) -> str:
+        return self._journal.answered(step)
+
     def require_workspace(self, workspace: str) -> None:
         if (own := self.conversation.workspace) != workspace:
             raise ConversationError(f"that conversation's workspace is {own or 'not set'}")
@@ -172,16 +222,32 @@ class Session:
     def push(self, store: Store) -> bool:
         return self._journal.push(store)
 
-    def settle(self, lobby: Session, waiting: Iterable[Steering] = ()) -> None:
+    def inherit(self, entries: Mapping[str, list[Entry]]) -> None:
+        """Entries, by step, that were made before this conversation had that step."""
+        self._inherited = entries
+
+    def entries_along(self, steps: Sequence[Step]) -> dict[str, list[Entry]]:
+        """For a rewind that becomes a conversation of its own to inherit."""
+        return linking.shared_entries(self._journal, steps)
+
+    def settle(self, is_sent: bool = True) -> None:
         """Take in the history's new steps, and the pins and approvals that have no place yet."""
-        self._link(lobby)
+        journal = self._journal
+        orphans = self._line.place()
+        if self.id:
+            journal.displaced += orphans
+            linking.link(journal, self._line, self._inherited, self.offline, is_sent)
+            proof = proof_in(self.sent)
+            self._proven = proof.number if proof else 0
+        self._inherited = {}
         self._catch_up()
-        unplaced, self._journal.displaced = [*self._journal.displaced, *waiting], []
-        for entry in unplaced:
-            self.add(entry)
-        openings = self._journal.entries
-        while not self.id and len(openings) > MOST_OPENINGS:
-            del openings[next(iter(openings))]
+        if is_sent:
+            unplaced, journal.displaced = journal.displaced, []
+            self.add_all(unplaced)
+
+    def close_with(self, tip: str, reply: str) -> None:
+        """Archive the reply that ended a turn. A client that stops there never sends it."""
+        linking.link_closing(self._journal, tip, reply)
 
     def add(self, entry: Entry) -> None:
         """Add an entry at the newest step."""
@@ -192,6 +258,13 @@ class Session:
         if isinstance(entry, Fold):
             self._journal.view_lost = False
         self._catch_up()
+
+    def add_all(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            self.add(entry)
+
+    def newest_entries(self) -> list[Entry]:
+        return self._journal.between(self.steps[-1].hash, None)
 
     def steer(self, entry: Steering, step: str) -> None:
         journal = self._journal
@@ -207,61 +280,30 @@ class Session:
         """Entries that are added within it reach the lineage alone, and are gone after it."""
         self.rehearsing = True
         try:
+            orphans = self._line.place()
             self._catch_up()
+            for step in self.steps if self._inherited else ():
+                for entry in self._inherited.get(step.hash, ()):
+                    self.lineage.add(step.number, entry)
+            self.add_all([*orphans, *linking.late_steering(self._journal, self.steps)])
             yield
         finally:
-            self.rehearsing = False
+            self.rehearsing, self._inherited = False, {}
             self._forget_lineage()
 
-    def copy(self, tip: str, store: Store) -> Session:
+    def copy(self, tip: str, recall: str = "") -> Session:
         """A rehearsal of the branch that ends at a step, read from the archive if need be."""
-        if self.steps and self.steps[-1].hash == tip:
-            messages = self._history.sources
-        else:
-            archived = store.messages(self.id, self.branch(tip))
-            messages = [message for step in archived for message in step]
-        other = Session(self.id, self.conversation.caller, self.conversation.workspace, self.now)
+        is_own = bool(self.steps) and self.steps[-1].hash == tip
+        steps = list(self.steps) if is_own else self._line.originals(self.branch(tip))
+        if not steps:
+            raise StoreError("the conversation's steps can't be read from the store")
+        other = Session(self.conversation, self.now, self._archive)
         other._journal, other.rehearsing = self._journal, True
-        other._history.update(messages)
+        other._recall, other.offline = recall, self.offline
+        other._line.show(steps)
         other._catch_up()
+        other.add_all(linking.late_steering(self._journal, steps))
         return other
-
-    def _link(self, lobby: Session) -> None:
-        """Bind each step that is new to the entries last served for its parent."""
-        steps, journal, head = self.steps, self._journal, self.head
-        known = len(steps)
-        while known and steps[known - 1].hash not in journal.links:
-            known -= 1
-        live = bool(known) and len(steps) - known <= LIVE_STEPS
-        if known == 0 and (title := next((step.typed for step in steps if step.typed), "")):
-            journal.entitle(one_line(title, TITLE).encode(errors="replace").decode())
-        replies = [step for step in steps[known:] if step.role == "agent"]
-        if self.offline and replies[1:] and any(step.signed for step in replies):
-            journal.view_lost = True
-        if self.id and known > head and all(step.role == "user" for step in steps[head + 1 :]):
-            # An earlier run had this very reply, so its place is taken: the pins follow it.
-            for step in steps[:head]:
-                waiting = lobby._release(step.hash)
-                journal.displaced += [entry for entry in waiting if isinstance(entry, Steering)]
-        for step in steps[known:]:
-            if self.id:
-                parent = steps[step.number - 2].hash if step.number > 1 else ""
-                journal.link(Archived(step, self._history.sources_of(step)), parent, live)
-            if self.id and step.number <= head:
-                for entry in lobby._release(step.hash):
-                    journal.append(step.hash, entry)
-            # A client that was interrupted may have added to a step that it had already sent.
-            for mark in step.marks if step.hash not in journal.entries else ():
-                for entry in journal.entries.get(mark, ()):
-                    if not isinstance(entry, Fold):
-                        journal.append(step.hash, entry)
-        journal.tip = steps[-1].hash
-
-    def _release(self, step: str) -> list[Entry]:
-        """Hand the entries at a step of a head over to the conversation that it has become."""
-        with self.lock:
-            self._forget_lineage()
-            return self._journal.entries.pop(step, [])
 
     # The lineage
 
@@ -285,8 +327,7 @@ class Session:
 
     def entries(self, tip: str) -> Iterator[tuple[int, Entry]]:
         """The entries that a step follows, each with the number of its own step."""
-        branch = self.branch(tip) if self.id else [step.hash for step in self.steps]
-        return self._journal.along(branch)
+        return self._journal.along(self.branch(tip))
 
     def lineage_at(self, tip: str) -> Lineage:
         """The lineage of any step in the journal, with no need for the history."""
@@ -294,3 +335,11 @@ class Session:
         for number, entry in self.entries(tip):
             lineage.add(number, entry)
         return lineage
+
+
+def stored_session(store: Store, conversation: Conversation, tip: str) -> Session:
+    """One branch of a conversation as the store has it, to read from."""
+    unread = structs.replace(conversation, revision=0)
+    session = Session(unread, time.time, partial(store.messages, conversation.id))
+    session.pull(store)
+    return session.copy(session.answered(tip))

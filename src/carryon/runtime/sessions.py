@@ -1,109 +1,207 @@
-"""The conversations that one `Context` has in memory, and which of them a caller means."""
+"""The conversations that one `Context` has in memory, and which of them a request is for."""
 
 import threading
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
-from typing import Any
+from functools import partial
 
-from carryon import recall
-from carryon.core.usage import Usage
+from carryon.core.identity import Sender, alias, named_id, root_of
 from carryon.errors import ConversationError
+from carryon.runtime.finding import Finder, Found, head_alias, random_id, read_opening
 from carryon.runtime.journal import Clock
-from carryon.runtime.session import Session, root_of
+from carryon.runtime.openings import Openings, keys_of
+from carryon.runtime.session import Session
 from carryon.runtime.traffic import Traffic
-from carryon.wire.history import identify
+from carryon.store.store import Conversation
+from carryon.wire.history import History
 from carryon.wire.request import Request
-
-type Which = Sequence[Any] | Mapping[str, Any] | str | None  # a history, a request, or an id
 
 MOST_BYTES = 400_000_000  # beyond it, idle sessions are dropped, and rebuilt if they go on
 LEAST_WEIGHT = 100_000
+MOST_CALLERS = 10_000  # whose latest conversations are remembered
 RECENT = 3  # conversations of each caller that are tried before a history is read
+
+
+def is_side_call(request: Request) -> bool:
+    """Whether a client only asks for a title or the like. Such a request offers no tools."""
+    fields = request.fields
+    return bool(fields) and not (fields.get("tools") or "input" in fields)
 
 
 class Sessions:
     def __init__(self, traffic: Traffic, workspace: str, clock: Clock) -> None:
         self._traffic, self._workspace, self._clock = traffic, workspace, clock
+        self.openings = Openings(traffic, workspace, clock)
+        self._finder = Finder(traffic, workspace, self._held)
         # For each caller, the ids of a few conversations. One with no reply yet has an empty id,
-        # under its head's hash.
-        self._served: dict[str, dict[str, str]] = {}
+        # under its opening's key.
+        self._served: OrderedDict[str, dict[str, str]] = OrderedDict()
         self._sessions: OrderedDict[str, Session] = OrderedDict()
         self._weights: dict[str, int] = {}
-        self._lobbies: dict[str, Session] = {}
+        self._resuming: dict[str, str] = {}  # by caller, what its next new history continues
         self._lock = threading.Lock()
 
-    def has_served(self, caller: str) -> bool:
-        return caller in self._served
-
-    def get(self, id: str | None, caller: str) -> Session:
+    def _held(self) -> list[Session]:
         with self._lock:
-            held, key = (self._sessions, id) if id else (self._lobbies, caller)
-            if key not in held:
-                held[key] = Session(id or "", caller, self._workspace, self._clock)
-            if id:
-                self._sessions.move_to_end(id)
-            return held[key]
+            return list(self._sessions.values())
 
-    def of(self, messages: Sequence[Any], caller: str) -> Session:
-        """The session of a history. One that opens like a recent one needn't be read to tell."""
-        for id in tuple(self._served.get(caller, {}).values()):
-            if (session := self._sessions.get(id)) and session.opens(messages):
-                return self.get(id, caller)
-        return self.get(identify(messages, root_of(caller, self._workspace)), caller)
+    def served(self, caller: str) -> dict[str, str]:
+        with self._lock:
+            return dict(self._served.get(caller, {}))
 
-    def note(self, session: Session, caller: str) -> None:
+    def _make(self, id: str, sender: Sender, history: History | None = None) -> Session:
+        now, helps = self._clock(), sender.client.is_helper
+        new = Conversation(
+            id, sender.caller, self._workspace, "", now, 0, 0, "", sender.name, helps
+        )
+        return Session(new, self._clock, partial(self._traffic.archived, id), history)
+
+    def get(self, id: str, sender: Sender, history: History | None = None) -> Session:
+        """`history` is what has been read already, for a session that has to be made."""
+        with self._lock:
+            if id not in self._sessions:
+                self._sessions[id] = self._make(id, sender, history)
+                self._weights[id] = LEAST_WEIGHT
+                self._evict()
+            self._sessions.move_to_end(id)
+            return self._sessions[id]
+
+    def stored(self, id: str, caller: str) -> Session:
+        """The session of a conversation that is known by its id alone."""
+        if id in self._sessions:
+            return self.get(id, Sender(caller))
+        found = self._traffic.attempt(lambda store: store.conversations(id=id))
+        return self.get(id, Sender(caller, found[0].name if found else ""))
+
+    def named(self, sender: Sender) -> Session:
+        return self.get(named_id(root_of(sender.caller, self._workspace, sender.name)), sender)
+
+    def drop(self, session: Session) -> None:
+        with self._lock:
+            if self._sessions.get(session.id) is session:
+                del self._sessions[session.id], self._weights[session.id]
+
+    def resume(self, stored: Conversation) -> None:
+        if stored.workspace != self._workspace:
+            raise ConversationError(
+                f"that conversation's workspace is {stored.workspace or 'not set'}"
+            )
+        if stored.name:
+            raise ConversationError(f"that conversation goes on under its name, {stored.name!r}")
+        self._resuming[stored.caller] = stored.id
+
+    def of(
+        self, request: Request, sender: Sender, is_served: bool, afresh: bool = False
+    ) -> tuple[Session, Found]:
+        """The session of a history. Before the first reply, that is one for this request alone.
+
+        A history that is not being served may be the start of a conversation that has gone on.
+        """
+        if sender.name:
+            session = self.named(sender)
+            return session, Found(session.id)
+        messages, caller = request.messages, sender.caller
+        for id in self.served(caller).values():
+            recent = self._sessions.get(id)
+            # Then the history needn't be read to tell.
+            if recent and not recent.conversation.name and recent.opens(messages):
+                return self.get(id, sender), Found(id)
+        history = read_opening(messages, root_of(caller, self._workspace))
+        found = (
+            Found(random_id(), is_new=True)
+            if afresh
+            else self._find(history, request, sender, is_served)
+        )
+        if not found.id:
+            return self._make("", sender, history), found
+        return self.get(found.id, sender, history), found
+
+    def _find(self, history: History, request: Request, sender: Sender, is_served: bool) -> Found:
+        has_reply = history.head < len(history.steps)
+        if id := self._finder.known(history, request.messages, sender):
+            return Found(id)
+        if id := self._resumed(request, sender, has_reply):
+            return Found(id)
+        if not has_reply:
+            return Found("")
+        holding = [] if is_served else self._finder.holding(history, sender.caller)
+        if len(holding) == 1:
+            return Found(holding[0])
+        return self._finder.by_hashes(history, sender, self.openings.read)
+
+    def _resumed(self, request: Request, sender: Sender, has_reply: bool) -> str | None:
+        is_main = not sender.client.is_helper and (has_reply or not is_side_call(request))
+        return self._resuming.get(sender.caller) if is_main else None
+
+    def is_resumed(self, session: Session) -> bool:
+        return self._resuming.get(session.conversation.caller) == session.id
+
+    def prepare(self, session: Session, found: Found, sender: Sender, take: bool) -> None:
+        """Give a conversation that is not stored yet the entries that were made before it was."""
+        if not session.id or session.tip or not (session.sent_head or sender.name):
+            return
+        if found.parent:
+            parent = self.get(found.parent, sender)
+            with parent.lock:
+                self._traffic.pull(parent)
+                session.inherit(parent.entries_along(session.sent))
+            return
+        head = session.sent_head
+        keys = [session.root] if sender.name else keys_of(head, sender)
+        with self.openings.lock:
+            if opening := self.openings.read(keys):
+                step = session.sent[-1] if sender.name else head[-1]
+                session.inherit({step.hash: list(opening.entries)})
+                if take:
+                    self.openings.answered(keys, opening)
+
+    def introduce(self, session: Session, sender: Sender) -> None:
+        """Let a conversation be found by its client's session and by its run."""
+        client, caller = sender.client, sender.caller
+        head = head_alias(session.sent_head, sender)
+        if head and (client.session or session.continues):  # in a run, many threads may open alike
+            session.know_as(head)
+        if client.session:
+            session.know_as(alias(caller, "session", client.session))
+        if client.run and not client.is_helper:
+            session.know_as(alias(caller, "run", client.run))
+
+    def note(self, session: Session, found: Found, sender: Sender) -> None:
         """Remember that a conversation was served, and keep memory bounded."""
+        caller = sender.caller
+        is_first = found.is_new or not session.id or bool(session.continues)
+        keys = keys_of(session.sent_head, sender) if is_first else []
         with self._lock:
+            if session.id and not sender.client.is_helper:
+                self._resuming.pop(caller, None)
             served = self._served.setdefault(caller, {})
-            for step in session.steps[: session.head]:
-                for hash in (*step.marks, step.hash):
-                    served.pop(hash, None)
-            served[session.id or session.steps[-1].hash] = session.id
+            self._served.move_to_end(caller)
+            for key in (*keys, found.parent):
+                served.pop(key, None)
+            served[session.id or keys[-1]] = session.id
             while len(served) > RECENT:
                 del served[next(iter(served))]
+            if len(self._served) > MOST_CALLERS:
+                self._served.popitem(last=False)
             if session.id in self._sessions:
                 self._weights[session.id] = max(session.weight, LEAST_WEIGHT)
-            weight = sum(self._weights.values())
-            while weight > MOST_BYTES and len(self._sessions) > 1:
-                # Those that the store can give back go first, the least lately used among them.
-                idle = min(list(self._sessions.values())[:-1], key=lambda s: s.is_ahead)
-                weight -= self._weights.pop(self._sessions.pop(idle.id).id, 0)
+            self._evict()
 
-    def locate(self, which: Which, caller: str) -> tuple[Session, str]:
-        """The session that the caller means, and the hash of a step in it."""
-        if which is None:
-            return self.only(caller)
-        if isinstance(which, str):
-            conversation, step = recall.locate(self._traffic.store, which, caller=caller)
-            return self.get(conversation.id, caller), step
-        request = Request(which)
-        if not request.messages:
-            raise ConversationError("the history is empty")
-        session = self.of(request.messages, caller)
-        with session.lock:
-            session.follow_messages(request.messages)
-            for _ in self._traffic.attempts(session):
-                session.settle(self.get(None, caller))
-            self.note(session, caller)
-            return session, session.steps[-1].hash
+    def _evict(self) -> None:
+        weight = sum(self._weights.values())
+        while weight > MOST_BYTES and len(self._sessions) > 1:
+            # Those that the store can give back go first, the least lately used among them.
+            idle = min(list(self._sessions.values())[:-1], key=lambda session: session.is_ahead)
+            weight -= self._weights.pop(self._sessions.pop(idle.id).id)
 
-    def only(self, caller: str) -> tuple[Session, str]:
-        """The one conversation that was served here, or else stored, and its newest step."""
-        served = list(self._served.get(caller, {}).items())
+    def only(self, caller: str) -> tuple[str, str]:
+        """The one conversation that was served here, or else stored: its key, and its id."""
+        served = list(self.served(caller).items())
         if not served:
             stored = self._traffic.store.conversations(caller=caller, workspace=self._workspace)
             served = [(conversation.id, conversation.id) for conversation in stored]
         if len(served) != 1:
             count = "more than one conversation" if served else "no conversation yet"
             raise ConversationError(
-                f"there is {count}: pass conversation=, a history or a checkpoint id"
+                f"there is {count}: pass name=, or conversation= with a history or a checkpoint id"
             )
-        ((key, id),) = served
-        session = self.get(id, caller)
-        with session.lock:
-            self._traffic.pull(session)
-            return session, session.tip if id else key
-
-
-def summed(first: Usage, second: Usage) -> Usage:
-    return first + second
+        return served[0]

@@ -3,8 +3,9 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
+from carryon.core.messages import Json
 from carryon.core.usage import Usage
 from carryon.errors import StoreError
 from carryon.runtime.session import Session
@@ -42,11 +43,11 @@ class Traffic:
                 self._retry_at = time.monotonic() + PAUSE
             return None
 
-    def attempts(self, session: Session) -> Iterator[None]:
+    def attempts(self, session: Session) -> Iterator[int]:
         """Run the loop's body on top of all that others have committed, until it commits."""
-        for _ in range(ATTEMPTS):
+        for attempt in range(ATTEMPTS):
             self.pull(session)
-            yield
+            yield attempt
             if session.offline or self.push(session):
                 return
 
@@ -61,10 +62,14 @@ class Traffic:
             return True
         revision = session.conversation.revision
         won = self.attempt(session.push)
+        session.unarchived = won is None
         if won and self.failure and session.conversation.revision > revision:
             self.failure = ""
             log.info("The store is back.")
         return won is not False
+
+    def archived(self, conversation: str, hashes: Sequence[str]) -> list[list[Json]] | None:
+        return self.attempt(lambda store: store.messages(conversation, hashes))
 
     def add_usage(self, conversation: str, used: Usage) -> None:
         self.attempt(lambda store: store.add_usage(conversation, used))
@@ -73,8 +78,9 @@ class Traffic:
         self.attempt(lambda store: store.add_usage(conversation, used, folding=True))
 
     def store_works(self) -> bool:
+        """A store that answers may still be damaged, or unable to take a write."""
         try:
             self.store.changes("")
         except StoreError:
             return False
-        return True
+        return not (self.failure or self.store.database.is_damaged)

@@ -8,14 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import OperationalError, SQLAlchemyError
 
-from carryon.errors import SettingsError, StoreError, needing
+from carryon.errors import DamageError, SettingsError, StoreError, needing
 from carryon.store.schema import FORMAT, VERSION_TABLE
 
 WAIT = 2  # seconds for a lock or a connection, before the store counts as failed
+POLL = 0.01  # seconds
 _FORMATS = [str(number) for number in range(1, int(FORMAT) + 1)]
 _SMALLEST_PAGE = 512  # bytes; a SQLite file is whole pages
+_DAMAGE = ("malformed", "not a database", "invalid page", "corrupt")  # in the databases' errors
+_MIGRATION_LOCK = 20270102  # any number that no other program locks in PostgreSQL
 _CREATING = threading.Lock()  # closing a file drops every lock that this process has on it
 _MIGRATING = threading.Lock()  # Alembic keeps its context in a global
 
@@ -57,7 +61,7 @@ def _use_wal(connection: sa.Connection) -> None:
         except OperationalError as error:
             if "locked" not in str(error.orig) or time.monotonic() > deadline:
                 raise
-            time.sleep(0.01)
+            time.sleep(POLL)
 
 
 def _sqlite(url: sa.URL) -> sa.Engine:
@@ -92,6 +96,11 @@ class Database:
         self._lock = threading.RLock()
         self._kept: sa.Connection | None = None
         self._ready = False
+        self.is_damaged = False  # somewhere; other reads and writes may still work
+
+    def insert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
+        """An insert that can say what is to happen if the row is there already."""
+        return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
 
     @contextmanager
     def _turn(self) -> Iterator[sa.Connection]:
@@ -122,9 +131,13 @@ class Database:
                 yield connection
                 if write or not self.is_sqlite:
                     connection.commit()
+        except DamageError:
+            self.is_damaged = True
+            raise
         except (SQLAlchemyError, OSError) as error:
             # SQLAlchemy's own message would quote the parameters, which hold the conversation.
             cause = str(getattr(error, "orig", None) or error).partition("\n")[0]
+            self.is_damaged |= self._ready and any(sign in cause for sign in _DAMAGE)
             raise StoreError(f"the store {self.name} failed: {cause}") from None
 
     def _format(self, connection: sa.Connection) -> str | None:
@@ -157,23 +170,15 @@ class Database:
         settings = config.Config(attributes={"connection": connection})
         folder = str(Path(__file__).parent / "migrations")
         settings.set_main_option("script_location", folder.replace("%", "%%"))
-        alone = "BEGIN IMMEDIATE" if self.is_sqlite else "SELECT pg_advisory_xact_lock(20270102)"
+        alone = (
+            "BEGIN IMMEDIATE"
+            if self.is_sqlite
+            else f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
+        )
         with _MIGRATING:
             connection.exec_driver_sql(alone)
             command.upgrade(settings, FORMAT)
             connection.commit()
-
-    def scrub(self) -> None:
-        """Leave no trace of deleted rows in the store's files."""
-        with self.connect() as connection:
-            if self.is_sqlite:
-                connection.exec_driver_sql("INSERT INTO search(search) VALUES ('rebuild')")
-                connection.exec_driver_sql("VACUUM")
-                if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
-                    raise StoreError(
-                        f"the rows are deleted, but another program is reading {self.name}, so its "
-                        "write-ahead log may still hold them. It is cleared when that program ends."
-                    )
 
     def close(self) -> None:
         with self._lock:

@@ -9,7 +9,7 @@ import msgspec
 from carryon.core.entries import Entry
 from carryon.core.messages import Json, digest
 from carryon.core.text import as_json
-from carryon.errors import StoreError
+from carryon.errors import DamageError
 
 _ATTACHMENT_KEYS = {"data", "url", "image_url", "file_data", "result"}
 _ATTACHMENT_LENGTH = 2_000
@@ -24,12 +24,25 @@ def pack_entry(entry: Entry) -> bytes:
     return _encode(msgspec.to_builtins(entry))
 
 
-def unpack_entry(body: bytes) -> Entry:
+def _decode(body: bytes, shape: Any) -> Any:
     try:
-        entry: Entry = msgspec.convert(json.loads(body), Entry)
+        return msgspec.convert(json.loads(body), shape)
     except ValueError as error:
-        raise StoreError(f"the store holds a damaged entry: {error}") from None
+        raise DamageError(f"the store holds a damaged entry: {error}") from None
+
+
+def unpack_entry(body: bytes) -> Entry:
+    entry: Entry = _decode(body, Entry)
     return entry
+
+
+def pack_entries(entries: Sequence[Entry]) -> bytes:
+    return _encode(msgspec.to_builtins(entries))
+
+
+def unpack_entries(body: bytes) -> tuple[Entry, ...]:
+    entries: tuple[Entry, ...] = _decode(body, tuple[Entry, ...])
+    return entries
 
 
 def pack_messages(messages: Sequence[Json], attachments: dict[str, bytes] | None) -> bytes:
@@ -66,5 +79,5 @@ def unpack_messages(body: bytes, attachment: Callable[[str], bytes]) -> list[Jso
                 holder = holder[name]
             holder[last] = json.loads(attachment(key))
     except (ValueError, TypeError, LookupError) as error:
-        raise StoreError(f"the store holds a damaged step: {error}") from None
+        raise DamageError(f"the store holds a damaged step: {error}") from None
     return messages

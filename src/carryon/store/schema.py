@@ -2,7 +2,7 @@
 
 from sqlalchemy import Boolean, Column, Double, Integer, LargeBinary, MetaData, Table, Text
 
-FORMAT = "1"
+FORMAT = "2"
 VERSION_TABLE = "carryon_format"
 
 metadata = MetaData()
@@ -18,6 +18,8 @@ conversations = Table(
     Column("updated", Double, nullable=False),
     Column("revision", Integer, nullable=False),
     Column("tip", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("is_helper", Boolean, nullable=False),
 )
 steps = Table(
     "steps",
@@ -29,6 +31,8 @@ steps = Table(
     Column("bound", Integer, nullable=False),
     Column("seen", Double, nullable=False),
     Column("live", Boolean, nullable=False),
+    Column("call", Text, nullable=False),
+    Column("closes", Boolean, nullable=False),
     Column("revision", Integer, nullable=False),
 )
 entries = Table(
@@ -66,4 +70,34 @@ attachments = Table(
     Column("conversation", Text, primary_key=True),
     Column("hash", Text, primary_key=True),
     Column("data", LargeBinary, nullable=False),
+)
+aliases = Table(
+    "aliases",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("conversation", Text, primary_key=True),
+)
+openings = Table(
+    "openings",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("workspace", Text, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("views", Integer, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+)
+project_entries = Table(
+    "project_entries",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("caller", Text, nullable=False),
+    Column("workspace", Text, nullable=False),
+    Column("quotes", Text, nullable=False),  # the conversation whose words it holds, if any
+    Column("body", LargeBinary, nullable=False),
+    Column("data", LargeBinary),  # an approved file's bytes
+)
+forgotten = Table(
+    "forgotten",
+    metadata,
+    Column("conversation", Text, primary_key=True),  # its archive is still to be deleted
 )

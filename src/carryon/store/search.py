@@ -6,26 +6,35 @@ without spaces are split into characters. A search word is then a phrase of such
 
 import re
 import string
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from carryon.store.projects import Project
+
 MOST_HITS = 2_000
+MOST_WORDS, MOST_PIECES = 32, 64  # in a query, and in each of its words
+SHORTEST_PREFIX = 4  # characters; a shorter last piece must match whole
 LONGEST_QUERY = 2_000  # characters; the rest of one is ignored
 _UNSPACED = "\u0e00-\u0eff\u1100-\u11ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
 _PIECE = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _IS_UNSPACED = re.compile(rf"[{_UNSPACED}]")
 _ASCII = str.maketrans(dict.fromkeys(string.punctuation + "".join(map(chr, range(32))), " "))
 _ESCAPE = re.compile(r"\\[nrt]|\\u([0-9a-fA-F]{4})")
-_SQLITE = sa.text(
-    """SELECT step FROM archive JOIN (
-         SELECT rowid, bm25(search, 0, 1) AS score FROM search WHERE search MATCH :query
-         ORDER BY score, rowid DESC LIMIT :most
-       ) AS hit ON archive.id = hit.rowid ORDER BY score, id DESC"""
-)
+_IN_CONVERSATION = "archive.conversation = :conversation"
+_IN_PROJECT = """archive.conversation IN (
+    SELECT id FROM conversations WHERE caller = :who AND workspace = :folder)"""
+_SQLITE = """SELECT archive.conversation, step FROM search CROSS JOIN archive ON archive.id = search.rowid
+    WHERE search MATCH :query AND {scope} ORDER BY bm25(search, 0, 1), id DESC LIMIT :most"""
 # A tsvector keeps no positions past its 16,383rd word, so the text itself confirms a phrase.
-_POSTGRESQL = """SELECT step FROM archive, to_tsquery('simple', :query) AS query
-    WHERE conversation = :conversation AND search @@ query AND words ~* {} (:phrases)
+_POSTGRESQL = """SELECT conversation, step FROM archive, to_tsquery('simple', :query) AS query
+    WHERE {scope} AND search @@ query AND words ~* {which} (:phrases)
     ORDER BY ts_rank(search, query, 1) DESC, id DESC LIMIT :most"""
+
+
+class Hit(NamedTuple):
+    conversation: str
+    step: str
 
 
 def words(text: str) -> str:
@@ -49,23 +58,32 @@ def _loosened(phrase: list[str]) -> list[list[str]]:
     return [phrase]
 
 
-def search(connection: sa.Connection, conversation: str, query: str, loose: bool) -> list[str]:
-    """Hashes of the steps that hold all the words or, if `loose`, any of them. The best first."""
-    phrases = [
-        pieces
-        for word in query[:LONGEST_QUERY].split()[:32]
-        if (pieces := words(word).split()[:64])
-    ]
-    if loose:
-        phrases = [pair for phrase in phrases for pair in _loosened(phrase)]
+def _phrases(query: str, loose: bool) -> list[list[str]]:
+    each_word = query[:LONGEST_QUERY].split()[:MOST_WORDS]
+    phrases = list(filter(None, (words(word).split()[:MOST_PIECES] for word in each_word)))
+    return [pair for phrase in phrases for pair in _loosened(phrase)] if loose else phrases
+
+
+def _is_prefix(phrase: list[str]) -> bool:
+    return len(phrase[-1]) >= SHORTEST_PREFIX
+
+
+def search(connection: sa.Connection, scope: str | Project, query: str, loose: bool) -> list[Hit]:
+    """The steps that hold all the words or, if `loose`, any of them. The best first."""
+    phrases = _phrases(query, loose)
     if not phrases:
         return []
+    values: dict[str, object] = {"most": MOST_HITS}
+    values |= scope.bound if isinstance(scope, Project) else {"conversation": scope}
+    within = _IN_PROJECT if isinstance(scope, Project) else _IN_CONVERSATION
     if connection.dialect.name == "sqlite":
-        terms = ['"' + " ".join(phrase) + '"' + "*" * (len(phrase[-1]) > 3) for phrase in phrases]
-        query = f'conversation:"{conversation}" AND words:({(" OR " if loose else " AND ").join(terms)})'
-        return list(connection.scalars(_SQLITE, {"query": query, "most": MOST_HITS}))
-    terms = [" & ".join(phrase) + ":*" * (len(phrase[-1]) > 3) for phrase in phrases]
-    query = (" | " if loose else " & ").join(f"({term})" for term in terms)
-    values = {"query": query, "most": MOST_HITS, "conversation": conversation}
-    values["phrases"] = [" +".join(phrase) for phrase in phrases]
-    return list(connection.scalars(sa.text(_POSTGRESQL.format("ANY" if loose else "ALL")), values))
+        terms = ['"' + " ".join(phrase) + '"' + "*" * _is_prefix(phrase) for phrase in phrases]
+        match = f"words:({(' OR ' if loose else ' AND ').join(terms)})"
+        narrowed = match if isinstance(scope, Project) else f'conversation:"{scope}" AND {match}'
+        statement, values["query"] = _SQLITE.format(scope=within), narrowed
+    else:
+        terms = [" & ".join(phrase) + ":*" * _is_prefix(phrase) for phrase in phrases]
+        values["query"] = (" | " if loose else " & ").join(f"({term})" for term in terms)
+        values["phrases"] = [" +".join(phrase) for phrase in phrases]
+        statement = _POSTGRESQL.format(scope=within, which="ANY" if loose else "ALL")
+    return [Hit(*row) for row in connection.execute(sa.text(statement), values)]

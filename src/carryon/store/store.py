@@ -9,25 +9,28 @@ from typing import Any
 
 import sqlalchemy as sa
 from msgspec import Struct, structs
-from sqlalchemy.dialects import postgresql, sqlite
 
+from carryon import wire
+from carryon.calls import grouping
 from carryon.core.entries import Entry
 from carryon.core.messages import Json
-from carryon.core.steps import Step, passages
+from carryon.core.steps import ID_LENGTH, Step, passages
 from carryon.core.usage import Usage
 from carryon.store import packing, search
 from carryon.store.database import Database
+from carryon.store.openings import StoredOpenings
+from carryon.store.projects import Project, StoredProjects
 from carryon.store.schema import (
+    aliases,
     archive,
     attachments,
     conversations,
     entries,
-    metadata,
     steps,
     usage,
 )
 
-__all__ = ["Usage"]  # until its importers have moved to core.usage
+MOST_NAMESAKES = 50  # steps whose hashes start with an id
 
 
 class Conversation(Struct, frozen=True):
@@ -39,6 +42,8 @@ class Conversation(Struct, frozen=True):
     updated: float
     revision: int
     tip: str  # the newest step of the branch that was last served
+    name: str = ""  # the caller's own for it
+    is_helper: bool = False  # a sub-agent's
 
 
 class Link(Struct, frozen=True, gc=False):
@@ -50,6 +55,8 @@ class Link(Struct, frozen=True, gc=False):
     bound: int  # how many of its parent's entries it follows
     seen: float
     live: bool  # it was seen as it happened, so `seen` is its time
+    call: str = ""  # its call key
+    closes: bool = False  # it is a reply that ends a turn
 
 
 class Archived(Struct, frozen=True):
@@ -100,12 +107,31 @@ _ADD_USAGE = usage.insert()
 _PARENTS = sa.select(steps.c.hash, steps.c.parent).where(_of(steps))
 
 
+def steps_from(
+    items: Sequence[Step | list[Json]], hashes: Sequence[str], first: int = 1
+) -> list[Step]:
+    """A run of steps, each given as itself or as its archived messages."""
+    made: list[Step] = []
+    in_head = first == 1
+    for number, (item, hash) in enumerate(zip(items, hashes, strict=True), first):
+        if not isinstance(item, Step):
+            messages = [wire.read(source) for source in item]
+            is_head = in_head and messages[0].role != "agent"
+            item = grouping.build(messages, number, [hash], 0, made[-1] if made else None, is_head)
+        in_head = in_head and item.role != "agent"
+        made.append(item)
+    return made
+
+
 class Store:
     def __init__(self, location: str) -> None:
         self.database = Database(location)
-        insert = sqlite.insert if self.database.is_sqlite else postgresql.insert
-        self._add = {table: table.insert() for table in (steps, entries, archive)}
-        self._add |= {t: insert(t).on_conflict_do_nothing() for t in (conversations, attachments)}
+        self.openings = StoredOpenings(self.database)
+        self.projects = StoredProjects(self.database)
+        self._add = {table: table.insert() for table in (steps, entries)}
+        # The archive of a conversation that is being forgotten may still hold a step that is resent.
+        for table in (conversations, archive, attachments, aliases):
+            self._add[table] = self.database.insert(table).on_conflict_do_nothing()
 
     def changes(self, id: str, known: Conversation | None = None) -> Changes | None:
         """What was committed since `known`; None if there is no such conversation."""
@@ -119,11 +145,10 @@ class Store:
             unseen = {"of": id, "first": seen + 1, "last": now.revision}
             links = [Link(*row) for row in connection.execute(_LINKS, unseen)]
             rows = connection.execute(_ENTRIES, unseen).all()
-        return Changes(
-            now, links, [Placed(s, n, packing.unpack_entry(body)) for s, n, body in rows]
-        )
+            placed = [Placed(row.step, row.number, packing.unpack_entry(row.body)) for row in rows]
+        return Changes(now, links, placed)
 
-    def commit(self, changes: Changes, archived: Sequence[Archived]) -> bool:
+    def commit(self, changes: Changes, archived: Sequence[Archived], keys: Sequence[str]) -> bool:
         """Write all of it, or nothing if another commit took its revision first."""
         now = changes.conversation
         shared = {"conversation": now.id, "revision": now.revision}
@@ -145,6 +170,7 @@ class Store:
                 }
                 for item in archived
             ],
+            aliases: [{"conversation": now.id, "key": key} for key in keys],
             attachments: [
                 {"conversation": now.id, "hash": k, "data": v} for k, v in images.items()
             ],
@@ -155,7 +181,12 @@ class Store:
                 won = connection.execute(create, structs.asdict(now)).first() is not None
             else:
                 seen = {"of": now.id, "seen": now.revision - 1, "began": now.created}
-                values = {"revision": now.revision, "updated": now.updated, "tip": now.tip}
+                values = {
+                    "revision": now.revision,
+                    "updated": now.updated,
+                    "tip": now.tip,
+                    "title": now.title,
+                }
                 won = connection.execute(_ADVANCE, seen | values).rowcount == 1
             for table, added in rows.items():
                 if won and added:
@@ -179,10 +210,39 @@ class Store:
 
         with self.database.connect() as connection:
             query = sa.select(steps.c.conversation, steps.c.hash).where(starts(steps.c.hash))
-            named = {row[0]: row[1] for row in connection.execute(query.limit(9))}
+            named = {row[0]: row[1] for row in connection.execute(query.limit(MOST_NAMESAKES))}
         wanted = starts(conversations.c.id) | conversations.c.id.in_(named)
         found = self.conversations(wanted, **equal)
-        return [(c, c.tip if c.id.startswith(id) else named[c.id]) for c in found]
+        by_id = [(each, each.tip) for each in found if each.id.startswith(id)]
+        by_step = [(each, named[each.id]) for each in found if each.id in named]
+        # A first reply's hash is also the id of the first conversation that had it.
+        return (by_step or by_id) if len(id) == ID_LENGTH else (by_id or by_step)
+
+    def with_call(self, keys: Sequence[str], caller: str, workspace: str) -> str | None:
+        """The id of the latest unnamed conversation that has a step with one of these call keys."""
+        holders = sa.select(steps.c.conversation).where(steps.c.call.in_(keys))
+        scope = {"caller": caller, "workspace": workspace, "name": ""}
+        found = self.conversations(conversations.c.id.in_(holders), **scope)
+        return found[0].id if found else None
+
+    def with_steps(self, hashes: Sequence[str]) -> list[str]:
+        """A few conversations that have any of these steps, those that share the most first."""
+        query = sa.select(steps.c.conversation).where(steps.c.hash.in_(hashes))
+        query = query.order_by(steps.c.number.desc(), steps.c.seen.desc()).limit(MOST_NAMESAKES)
+        with self.database.connect() as connection:
+            return list(dict.fromkeys(connection.scalars(query)))
+
+    def ending_at(self, hashes: Sequence[str]) -> list[Conversation]:
+        return self.conversations(conversations.c.tip.in_(hashes))
+
+    def aliased(self, key: str, **equal: str) -> list[Conversation]:
+        known = sa.select(aliases.c.conversation).where(aliases.c.key == key)
+        return self.conversations(conversations.c.id.in_(known), **equal)
+
+    def link(self, conversation: str, hash: str) -> Link:
+        query = sa.select(*_LINKS.selected_columns).where(_of(steps), steps.c.hash == hash)
+        with self.database.connect() as connection:
+            return Link(*connection.execute(query, {"of": conversation}).one())
 
     def branch(self, conversation: str, tip: str) -> list[str]:
         """The hashes of a step and of all before it, in order."""
@@ -209,9 +269,10 @@ class Store:
                 for step in hashes
             ]
 
-    def search(self, conversation: str, query: str, loose: bool) -> list[str]:
+    def search(self, scope: str | Project, query: str, loose: bool) -> list[search.Hit]:
+        """In a conversation, or in all of a project's."""
         with self.database.connect() as connection:
-            return search.search(connection, conversation, query, loose)
+            return search.search(connection, scope, query, loose)
 
     def add_usage(self, conversation: str, used: Usage, folding: bool = False) -> None:
         counts = {name: getattr(used, name) for name in _COUNTS}
@@ -228,14 +289,3 @@ class Store:
 
     def older_than(self, time: float, **equal: str) -> list[Conversation]:
         return self.conversations(conversations.c.updated < time, **equal)
-
-    def forget(self, ids: Sequence[str]) -> None:
-        """Remove conversations with all their branches, search rows and images."""
-        if not ids:
-            return
-        with self.database.connect(write=True) as connection:
-            for id in ids:
-                for table in metadata.tables.values():  # conversations first, which locks it
-                    column = table.c.id if table is conversations else table.c.conversation
-                    connection.execute(table.delete().where(column == id))
-        self.database.scrub()

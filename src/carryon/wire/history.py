@@ -12,7 +12,7 @@ import msgspec
 from carryon import wire
 from carryon.calls.grouping import steps_after
 from carryon.core.messages import Json, Message
-from carryon.core.steps import Step, conversation_id
+from carryon.core.steps import Step
 from carryon.errors import HistoryError
 
 
@@ -39,23 +39,6 @@ def _plain_message(given: Any, index: int) -> Json:
     if not isinstance(message, dict) or not message.keys() & {"role", "type", "id"}:
         raise HistoryError(f"message {index} is not an object with a role or a type")
     return message
-
-
-def identify(given: Sequence[Any], root: str) -> str | None:
-    """The id of a history's conversation. It has none before the first reply."""
-    head: list[Message] = []
-    reply: list[Message] = []
-    for index, item in enumerate(given):
-        source = _plain_message(item, index)
-        if reply and source.get("role") not in (None, "assistant"):
-            break
-        if source.get("role") in ("system", "developer"):
-            continue
-        message = wire.read(source)
-        if reply and message.role != "agent":
-            break
-        (reply if message.role == "agent" else head).append(message)
-    return conversation_id(root, head + reply) if reply else None
 
 
 class AppendOnly(list[Any]):
@@ -122,12 +105,8 @@ class History:
         self.lasting += [step for step in added if step.lasting]
         self.steps += added
 
-    def opens(self, given: Sequence[Any], steps: int | None = None) -> bool:
-        """Whether a history starts as this one did, to just past its first `steps` steps.
-
-        By default those are the head and the first reply. It needs no lock.
-        """
-        steps = self.head + 1 if steps is None else steps
+    def opens(self, given: Sequence[Any], steps: int) -> bool:
+        """Whether a history starts as this one did, to just past its first steps. It needs no lock."""
         following = self.steps[steps : steps + 1]
         opening = self._twins[: following[0].start + 1] if following else []
         return bool(opening) and list(given[: len(opening)]) == opening

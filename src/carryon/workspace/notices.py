@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable
 
-from carryon.core.entries import MISSING, Approval, Pin, Steering
+from carryon.core.entries import MISSING, Approval, Pin, Steering, Strike
 from carryon.core.ledger import Ledger
 from carryon.core.text import one_line, typed
 
@@ -53,37 +53,47 @@ def words_line(path: str, steps: list[int], ledger: Ledger, said: Said) -> str:
     return line + f" Said then: {', '.join(quotes)}"
 
 
+def _grounds(approval: Approval) -> str:
+    """When and why it was given. One that outlasts its conversation needs its date."""
+    grounds = f" Approved on {day(approval.at)}." if approval.project else ""
+    for title, text in (("Reason given", approval.reason), ("The user said", approval.said)):
+        if text:
+            grounds += f' {title}: "{one_line(text, len(text))}"'
+    return grounds
+
+
 def approval_line(approval: Approval, ledger: Ledger) -> str:
     path, current = approval.path, ledger.current.get(approval.path)
-    name = one_line(path)
-    reason = f' Reason given: "{" ".join(approval.reason.split())}"' if approval.reason else ""
+    name, grounds = one_line(path), _grounds(approval)
     if approval.withdrawn:
         return f"{name}: the user withdrew the approval."
     if approval.version is None:
-        return f"{name} was approved by the user; unverified: its version can't be checked.{reason}"
+        return (
+            f"{name} was approved by the user; unverified: its version can't be checked.{grounds}"
+        )
     approved = ledger.label(path, approval.version)
     if current is None:
-        return (
-            f"{name} unverified: the user approved {approved}, but it can't be checked now.{reason}"
-        )
+        return f"{name} unverified: the user approved {approved}, but it can't be checked now.{grounds}"
     if current == approval.version:
-        return f"{name} {approved} is approved by the user.{reason}"
+        return f"{name} {approved} is approved by the user.{grounds}"
     gone = "The file is gone" if current == MISSING else "This version is not approved"
-    return (
-        f"{name} stale: the user's approval was for {approved}. {now(path, ledger)} {gone}.{reason}"
-    )
+    if all(sighting.version != approval.version for sighting in ledger.sightings[path]):
+        return f"{name} stale: the user approved another version. {gone}.{grounds}"
+    return f"{name} stale: the user's approval was for {approved}. {now(path, ledger)} {gone}.{grounds}"
 
 
 def pin_lines(pin: Pin) -> list[str]:
-    title = (
-        "The user withdrew this pin; it no longer applies:"
-        if pin.withdrawn
-        else "Pinned by the user:"
-    )
+    title = "Pinned by the user:"
+    if pin.withdrawn:
+        title = "The user withdrew this pin; it no longer applies:"
+    elif pin.project:
+        title = f"A rule for this project, in the user's words of {day(pin.at)}:"
     return [title, *typed(pin.text)]
 
 
 def steering_lines(entry: Steering, ledger: Ledger) -> list[str]:
+    if isinstance(entry, Strike):
+        return [f"The user struck out this record as wrong: {one_line(entry.summary)}"]
     return pin_lines(entry) if isinstance(entry, Pin) else [approval_line(entry, ledger)]
 
 

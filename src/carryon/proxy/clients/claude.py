@@ -7,7 +7,7 @@ from carryon.errors import SettingsError
 from carryon.proxy.clients.launch import Launch, get, jsonc, merged, read
 
 BASE_URL = "ANTHROPIC_BASE_URL"
-RECALL = "mcp__carryon__recall"
+TOOLS = ("mcp__carryon__recall", "mcp__carryon__remember")
 
 
 def _take_settings(launch: Launch) -> Json:
@@ -39,7 +39,7 @@ def point(launch: Launch) -> None:
         settings = merged(settings, {"env": {BASE_URL: env[BASE_URL]}})
     flags = []
     if launch.offers_recall:
-        allowed = [*(get(settings, "permissions", "allow") or ()), RECALL]
+        allowed = [*(get(settings, "permissions", "allow") or ()), *TOOLS]
         settings = merged(settings, {"permissions": {"allow": allowed}})
         # Without `alwaysLoad` the tool is deferred, and a checkpoint couldn't name it.
         server = {"type": "http", "url": launch.mcp_url, "alwaysLoad": True}
