@@ -22,7 +22,7 @@ from carryon.measure.replay import USUAL, Comparison, Totals, combined
 from carryon.measure.report.tables import label
 from carryon.measure.trace import history_of
 
-BUDGETS = (24_000, 36_000, 50_000, 70_000, 96_000)
+BUDGETS = (16_000, 24_000, 40_000, 64_000, 96_000)
 CLIFF = "cliffcompaction"
 Point = tuple[str, int]  # a strategy and its budget
 
@@ -117,11 +117,11 @@ def main() -> None:
     title += ", signed thinking" * given.signed
     print(f"{title}. Costs are shares of full history's.")
     say_table(
-        ("strategy", ">budget", ">cost", ">misses", ">recall finds", ">with look-ups"),
+        ("strategy", ">budget", ">cost", ">misses", ">with look-ups"),
         (
             (
                 label(name), f"{budget:,}", f"{t.cost / full:.3f}", t.misses,
-                "-" if t.recalled is None else t.recalled, f"{t.charged / full:.3f}",
+                f"{t.charged / full:.3f}",
             )
             for (name, budget), t in totals.items()
         ),

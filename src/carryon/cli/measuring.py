@@ -12,6 +12,7 @@ from carryon.cli import each_log
 from carryon.cli.each_log import Progress
 from carryon.cli.options import AsJson, Budget, Html, Model, ModelUrl, Preset
 from carryon.cli.printing import complain, say, say_json, say_table
+from carryon.core.text import counted
 from carryon.errors import CarryOnError
 from carryon.measure.report import audits, savings, tables
 
@@ -66,10 +67,10 @@ def _write_page(
     page.write(path, command, sections, opening)
 
 
-def _finish(errors: Sequence[str], failed: bool) -> None:
+def _finish(errors: Sequence[str]) -> None:
     for error in errors:
         complain(error)
-    raise typer.Exit(failed)
+    raise typer.Exit(bool(errors))
 
 
 def _replay(
@@ -144,8 +145,11 @@ def replay(
         say_json({"saving": saving(runs), "runs": runs, "total": together(runs), "errors": errors})
     elif runs:
         _say_replays(runs, misses)
+    if not (everything and runs):
+        _finish(errors)
     # Clients leave files with no conversation beside their logs, which is no fault of the user's.
-    _finish(errors, failed=not runs if everything else bool(errors))
+    if errors:
+        complain(f"{counted(len(errors), 'file')} could not be replayed; --json has the reasons")
 
 
 def _audit(paged: bool, path: Path, progress: Progress) -> tuple[Audit, Section | None]:
@@ -203,7 +207,7 @@ def audit(
         say_json({"runs": runs, "errors": errors})
     elif runs:
         _say_audits(runs, everything)
-    _finish(errors, failed=bool(errors))
+    _finish(errors)
 
 
 def drift(
