@@ -6,6 +6,7 @@ import pytest
 from sketched import handoff, history_of
 from tracked import records, tracked
 
+from carryon.calls.shell.syntax import parse
 from carryon.core.records import Command, File, Lookup, State
 
 KEY = "ghp_" + "Zq3x" * 9
@@ -211,3 +212,15 @@ def test_git_is_told_as_its_results_show_it():
     assert "(#2), pushed; you opened https://git.example/shop/pull/7 (#4)" in handoff(*steps)
     (state,) = [s for s in records(*steps, run("git checkout -q main")).warm(State) if s.git]
     assert (state.git.branch, state.git.head) == ("", None)
+
+
+def test_a_failed_commit_stands_until_one_is_made():
+    failed = run('git add -A && git commit -m "One"', "hook failed", 1)
+    assert commands(failed, run("git add -A"))[0].stands
+    assert not commands(failed, run('git commit -m "Two"', "[main 4be91c2] Two"))[0].stands
+
+
+@pytest.mark.parametrize("command", ["a@" * 20_000, "(" * 20_000, "a|" * 20_000], ids=range(3))
+def test_a_command_that_would_stall_the_parser_is_recorded_unread(command):
+    assert parse(command) is None
+    assert commands(run(command))[0].outcome == "ran"

@@ -81,6 +81,7 @@ class Ran(Struct, frozen=True):
     workdir: str = ""  # the folder that the call itself named
     scopes: tuple[Scope, ...] = ()  # of its tests, builds and lints
     verdict: Verdict = ""
+    deliveries: tuple[str, ...] = ()  # such as "git push"
     maybe_ran: bool = False  # it was refused, or else stopped as it ran
 
 

@@ -70,6 +70,8 @@ def _facts(scene: Scene, command: Command) -> str:
         facts.append(f"in {scene.path(command.folder)}")
     if command.mended_at:
         facts.append(f"mended: passed at #{command.mended_at}")
+    elif command.delivered_at and not command.retry:
+        facts.append(f"a later {command.deliveries[-1]} worked at #{command.delivered_at}")
     elif stale := scene.staleness(command):
         facts.append(stale if scene.ledger.current else "stale: files changed since")
     return ", ".join(facts)

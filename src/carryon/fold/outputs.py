@@ -25,6 +25,7 @@ _BOILERPLATE = re.compile(
     r"|\W*+ELIFECYCLE|Debugger attached|Waiting for the debugger|Shell cwd was reset"
     r"|\[error\] tool reported|\(Bash completed with no output|\(no output\)|=== (?:RUN|PAUSE|CONT)"
     r"|\?\s++\S++\s++\[no test files|Traceback \(most|\s++at \S|\s*+[-=_~^*]++$|FAIL$"
+    r"|[^|]{0,80}?\d%\|"  # a progress bar
 )
 _FRAME = '  File "'
 _PLACE_OR_NUMBER = re.compile(r"^\s*+[\w./-]{1,300}+[:(]\d|\d++")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from carryon.calls.effects import Ending
 from carryon.calls.shell.flow import Run
-from carryon.calls.shell.programs import INTERPRETERS, Program, words_of
+from carryon.calls.shell.programs import INTERPRETERS, SHELLS, Program, words_of
 from carryon.core.records.work import Scope, Verdict
 
 _CHECKERS = {
@@ -75,10 +75,10 @@ def _task(program: Program) -> tuple[str, Sequence[str]] | None:
         skipped = 1 if _VALUED.intersection(arguments[:1]) else 0  # as in `make -C docs test`
         task = "".join(operands[skipped : skipped + 1])
         label = f"{name} {task}"
-    elif name in INTERPRETERS and not program.has("-c", "-e"):
+    elif name in SHELLS and not program.has("-c"):
         label = "".join(operands[:1])
         task = posixpath.basename(label)
-    elif "/" in program.path:
+    elif "/" in program.path and name not in INTERPRETERS:
         label, task = program.path, name
     else:
         return None

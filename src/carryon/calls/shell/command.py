@@ -9,7 +9,7 @@ from carryon.calls.listings import CLIENT_LINES, NUMBERED_SHARE
 from carryon.calls.shell import checks
 from carryon.calls.shell.changes import changes_of
 from carryon.calls.shell.flow import Run, certain
-from carryon.calls.shell.git import git_news
+from carryon.calls.shell.git import delivery_of, git_news
 from carryon.calls.shell.place import Request, Shell, follow, moves
 from carryon.calls.shell.programs import ASKS, MOVES
 from carryon.calls.shell.reads import reads_of
@@ -97,5 +97,6 @@ def effects(request: Request, ending: Ending, shell: Shell) -> Iterator[Effect]:
         looks=bool(runs) and all(run.program.looks and not run.part.writes for run in runs),
         folder="" if names_folder else certain(start) or "",
         scopes=tuple(dict.fromkeys(filter(None, map(checks.scope_of, runs)))),
+        deliveries=tuple(dict.fromkeys(filter(None, map(delivery_of, runs)))),
         verdict=checks.verdict_of(runs, ending) if is_over else "",
     )

@@ -168,6 +168,14 @@ def _new_folder(program: Program) -> str | None:
     return None
 
 
+def delivery_of(run: Run) -> str:
+    """Its name, if it hands work in. That is done once, however the command is worded."""
+    program = run.program
+    if program.subcommand in ("commit", "push"):
+        return f"git {program.subcommand}"
+    return "gh pr create" if [program.name, *program.operands[:2]] == ["gh", "pr", "create"] else ""
+
+
 def git_news(runs: Sequence[Run], output: str) -> Iterator[InGit]:
     reader = _Reader(runs, output)
     for run in runs:

@@ -13,8 +13,8 @@ from msgspec import Struct
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
-LONGEST = 200_000  # characters
-MOST_PIPES = 1_000  # the parser's time grows with their square
+LONGEST = 100_000  # bytes, without here-documents
+LONGEST_SYNTAX = 4_000  # without plain strings too; the parser's time can grow with its square
 MOST_LIFTED = 50  # here-documents
 LONGEST_REMEMBERED = 4_000  # characters of a command whose parts are cached
 _OPERATORS = {"&&": "&&", "||": "||", "|": "|", "|&": "|", "&": "&"}
@@ -31,6 +31,7 @@ _ESCAPED = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPED_IN_QUOTES = re.compile(r'\\([$`"\\])|\\\n')
 _WILD = re.compile(r"[*?\[{]")
 _HEREDOC = re.compile(rb"""(?<!<)<<[ \t]*+(['"]?)(\w++)\1""")
+_PLAIN_STRING = re.compile(rb"""\\.|'[^']*+'|"(?:[^"\\$`]|\\.|\$(?![({]))*+\"""", re.DOTALL)
 _LIFTED = "/dev/heredoc/"
 
 
@@ -220,7 +221,7 @@ def _put_back(parts: list[Part], documents: dict[str, str | None]) -> None:
 
 def _parse(command: str) -> list[Part] | None:
     source, documents = _lift(command.encode(errors="replace"))
-    if len(source) > LONGEST or source.count(b"|") > MOST_PIPES:
+    if len(source) > LONGEST or len(_PLAIN_STRING.sub(b"", source)) > LONGEST_SYNTAX:
         return None
     root = _tree(source)
     if root.has_error:

@@ -43,6 +43,7 @@ class Command(Base, frozen=True, kw_only=True, tag="command"):
     looks: bool = False  # it only reads
     checks: bool = False  # it tests or builds, so its result rests on any file
     scopes: tuple[Scope, ...] = ()  # of those checks
+    deliveries: tuple[str, ...] = ()  # commits, pushes and pull requests that it was to make
     verdict: Verdict = ""  # of its checks, by exit code or else by output
     folder: str = ""
     quote: str = ""
@@ -50,6 +51,7 @@ class Command(Base, frozen=True, kw_only=True, tag="command"):
     failure: str = ""  # the error that it had before it last got through
     fixed_by: tuple[str, ...] = ()
     mended_at: int = 0  # it failed, and at this step the same checks or wider ones passed
+    delivered_at: int = 0  # it failed, and at this step its last delivery was made after all
     retry: str = ""  # it failed, and this similar command then got through
     retry_at: int = 0
     about: About = ()
@@ -61,7 +63,9 @@ class Command(Base, frozen=True, kw_only=True, tag="command"):
     @property
     def stands(self) -> bool:
         """Whether work failed, and nothing since has shown that to be over."""
-        return self.failed and not (self.looks or self.mended_at or self.retry_at)
+        return self.failed and not (
+            self.looks or self.mended_at or self.delivered_at or self.retry_at
+        )
 
     @property
     def same_check(self) -> Hashable:

@@ -49,7 +49,7 @@ def _command(tracking: Tracking, run: Ran, at: int) -> Command:
     return Command(
         key=key, steps=(at,), command=text, outcome=run.outcome, script=script, looks=run.looks,
         checks=bool(run.scopes), scopes=run.scopes, folder=run.folder, about=about,
-        maybe_ran=run.maybe_ran,
+        maybe_ran=run.maybe_ran, deliveries=run.deliveries,
     )  # fmt: skip
 
 

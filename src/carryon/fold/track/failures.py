@@ -80,6 +80,14 @@ def _is_mended(tracking: Tracking, failed: Command) -> bool:
     return all(any(covers(wide, scope) for wide in passed) for scope in failed.scopes)
 
 
+def delivered(tracking: Tracking, delivery: str, at: int) -> None:
+    """A commit, a push or a pull request was made, which ends the failures that were to make it."""
+    for key in list(tracking.failing)[-MOST_FAILING:]:
+        failed = tracking.draft.get(key, Command)
+        if failed and failed.deliveries[-1:] == (delivery,) and not failed.delivered_at:
+            tracking.draft.amend(key, delivered_at=at)
+
+
 def settle(tracking: Tracking, new: Command) -> None:
     """Note a command's end, and which earlier failures it puts to rest."""
     tracking.failing.pop(new.key, None)

@@ -9,10 +9,11 @@ from carryon.core.records import State
 from carryon.core.records.work import Commit, Repository
 from carryon.core.text import one_line
 from carryon.fold.draft import Draft
-from carryon.fold.track import states
+from carryon.fold.track import failures, states
 from carryon.fold.track.tracking import Tracking
 
 MOST_COMMITS, MOST_PULLS = 8, 5
+_DELIVERIES = {"committed": "git commit", "pushed": "git push", "opened": "gh pr create"}
 _MOVES = ("branched", "switched", "moved", "committed")
 HASH_LENGTH, LONGEST_SUBJECT = 7, 200
 
@@ -112,6 +113,8 @@ def _after(git: Repository, news: InGit, at: int) -> Repository:
 
 
 def told(tracking: Tracking, news: InGit, at: int) -> None:
+    if news.event in _DELIVERIES:
+        failures.delivered(tracking, _DELIVERIES[news.event], at)
     if news.folder == ANYTHING:
         concerned = repositories(tracking.draft)
     else:
