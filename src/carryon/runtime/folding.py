@@ -111,7 +111,7 @@ class Folding:
             limits=limits,
             date=session.date,
             now=session.now(),
-            recall=self._settings.recall or session.recall_tool(),
+            recall=session.recall_tool(self._settings.recall),
         )
 
     def _is_due(self, session: Session, request: Request, size: int, limits: Limits) -> bool:

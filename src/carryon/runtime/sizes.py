@@ -1,4 +1,4 @@
-"""How many tokens a conversation's view and its full history hold, by estimate."""
+"""How many tokens a conversation's view holds, by estimate."""
 
 from collections.abc import Sequence
 
@@ -19,8 +19,3 @@ def of_view(session: Session) -> int:
     later = session.steps[fold.through if fold else session.head :]
     told = sum(estimate(notice.text) for _, notice in session.lineage.notices)
     return (fold.after if fold else 0) + sum(step.tokens for step in later) + told
-
-
-def of_history(session: Session) -> int:
-    """The tokens of all the steps after the head."""
-    return session.tokens - sum(step.tokens for step in session.steps[: session.head])

@@ -119,8 +119,8 @@ def replay_notes(run: Replay) -> Iterator[str]:
     yield _verdict(run)
     ours = run.strategies["carryon"]
     if ours.searched:
-        which = "CarryOn's" if ours.searched == ours.misses else "CarryOn's first"
-        yield f"A search of the archive mends {ours.recalled} of {which} {ours.searched} misses."
+        tried = ours.searched if ours.searched == ours.misses else f"the first {ours.searched}"
+        yield f"CarryOn's misses that a search of its archive mends: {ours.recalled} of {tried}."
     yield f"{price_note(run.prices, run.priced)} {_counting_note(run)}"
     yield from fold_calls(run.strategies)
     if run.unreadable:
