@@ -24,6 +24,7 @@ LANGCHAIN = {"cache_read": 70, "cache_creation": 20}
     "response",
     [
         ANTHROPIC,
+        {name: str(count) for name, count in ANTHROPIC.items()},
         {"type": "message_start", "message": {"usage": ANTHROPIC}},
         AnthropicUsage.model_validate(ANTHROPIC),
         {"usage": CompletionUsage.model_validate({**CHAT, "total_tokens": 105})},

@@ -40,6 +40,7 @@ VARIANTS: dict[str, tuple[str, Json]] = {
 }
 NAMES = (*strategies.NAMES, *VARIANTS)
 RECALL = "recall"
+LEAST_ANTHROPIC_TRIGGER = 50_000  # tokens; its API compacts no shorter request
 
 
 def make(name: str, options: Mapping[str, Any]) -> strategies.Strategy:
@@ -125,6 +126,8 @@ class Trial:
             if self._name == NATIVE:
                 if own.native is None:
                     budget = settings.load(budget=self._options.get("budget")).budget
+                    if type(model.api).__name__ == "AnthropicAPI":  # its SDK may be absent
+                        budget = max(budget, LEAST_ANTHROPIC_TRIGGER)
                     own.native = compaction(_Native(budget, self._native), sent[:], tools, model)
                 sent, _ = await own.native.compact_input(sent)
                 view = as_chat(sent)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
 from msgspec import structs
 
 from carryon.core.usage import Usage, UsageNames
@@ -93,6 +94,7 @@ def _field(holder: Any, name: str) -> Any:
 def _count(holder: Any, path: str) -> int:
     for name in path.split("."):
         holder = _field(holder, name)
-    if isinstance(holder, float) and holder.is_integer():
-        holder = int(holder)
-    return max(holder, 0) if type(holder) is int else 0
+    try:
+        return max(msgspec.convert(holder or 0, int, strict=False), 0)  # also "12" and 12.0
+    except msgspec.ValidationError:
+        return 0
