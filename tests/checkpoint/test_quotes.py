@@ -6,6 +6,7 @@ import random
 
 import pytest
 from sketched import handoff, history_of, ran
+from tracked import tracked
 
 from carryon import Context
 from carryon.calls.effects import Saw
@@ -61,14 +62,16 @@ def test_an_edit_that_fits_several_places_makes_up_no_line():
 
 def test_code_that_only_resembles_our_tags_is_quoted_exactly():
     code = "let all: List<CheckpointInfo> = load('<checkpoint-id>')"
-    assert f"| {code}\n" in handoff(("", "write", {"path": "a.ts", "content": code}, "ok"))
+    assert f"| {code}\n" in handoff(ran("./show", code))
 
 
-def test_a_reverted_file_is_not_quoted_with_its_edits():
+def test_a_reverted_file_keeps_none_of_its_edits():
     write = ("", "write", {"path": "a.py", "content": "some_value = load_all(1)"}, "ok")
-    assert "some_value" in handoff(write, ran("git checkout -b release-1.2", ""))
-    reverted = handoff(write, ran("git checkout -- a.py", ""))
-    assert "a.py: you restored it from git" in reverted and "some_value" not in reverted
+    branched = history_of(write, ran("git checkout -b release-1.2", ""))
+    assert tracked(branched).pool.copies["a.py"].lines
+    reverted = write, ran("git checkout -- a.py", "")
+    assert not tracked(history_of(*reverted)).pool.copies["a.py"].remembered
+    assert "a.py: you restored it from git" in handoff(*reverted)
 
 
 def test_a_copy_follows_edits_and_lines_that_moved():

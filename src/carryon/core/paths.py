@@ -145,12 +145,6 @@ class Paths:
     def _all(self) -> list[str]:
         return [path for paths in self._by_base.values() for path in paths]
 
-    def is_mostly_under(self, folder: str) -> bool:
-        """Whether the work is in this folder, to judge by the files with absolute paths."""
-        others = [self.absolute.get(path, path) for path in self._all()]
-        others = [path for path in others if is_absolute(path) and not is_scratch(path)]
-        return sum(is_under(path, folder) for path in others) > len(others) / 2
-
     def maybe_same(self, path: str) -> list[str]:
         """Other names that may be of this file, since it is unknown where relative paths start."""
         if self._prefix or self.start:

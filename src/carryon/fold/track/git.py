@@ -9,12 +9,12 @@ from carryon.core.records import State
 from carryon.core.records.work import Commit, Repository
 from carryon.core.text import one_line
 from carryon.fold.draft import Draft
-from carryon.fold.track import failures, states
+from carryon.fold.track import failures
 from carryon.fold.track.tracking import Tracking
 
 MOST_COMMITS, MOST_PULLS = 8, 5
 _DELIVERIES = {"committed": "git commit", "pushed": "git push", "opened": "gh pr create"}
-_MOVES = ("branched", "switched", "moved", "committed")
+_MOVES = ("branched", "switched", "moved", "committed", "pushed")
 HASH_LENGTH, LONGEST_SUBJECT = 7, 200
 
 
@@ -33,19 +33,18 @@ def commit_of(hash: str, subject: str, step: int = 0, branch: str = "") -> Commi
 
 
 def _from_start(tracking: Tracking, folder: str) -> str:
-    """The folder, relative to the one in which the work began if it lies within that."""
-    start = tracking.paths.workspace or states.working_folder(tracking.draft.records)
-    if not start and is_absolute(folder) and tracking.paths.is_mostly_under(folder):
-        start = folder
+    """The folder, relative to the one in which the work began if that is known and holds it."""
+    start = tracking.paths.workspace or tracking.paths.start
     return folder.removeprefix(start).lstrip("/") if start and is_under(folder, start) else folder
 
 
 def _around(tracking: Tracking, folder: str) -> Repository:
     """The innermost repository that holds a folder."""
-    around = [git for git in repositories(tracking.draft) if is_under(folder, git.folder)]
-    is_outside = is_absolute(folder) or folder.startswith("..")
-    first = Repository(folder if is_outside else "")
-    return max(around, key=lambda git: len(git.folder), default=first)
+    known = {_from_start(tracking, git.folder): git for git in repositories(tracking.draft)}
+    around = [top for top in known if is_under(folder, top)]
+    if around:
+        return known[max(around, key=len)]
+    return Repository("" if is_under(folder, "") else folder)
 
 
 def _maybe_same(tracking: Tracking, folder: str) -> list[Repository]:
@@ -53,15 +52,14 @@ def _maybe_same(tracking: Tracking, folder: str) -> list[Repository]:
 
     One may hold the other, and without a known start any absolute path may lead back to it.
     """
-    knows_start = (
-        tracking.paths.workspace or tracking.paths.start or tracking.paths.is_mostly_under("/")
-    )
+    knows_start = bool(tracking.paths.workspace or tracking.paths.start)
 
     def may_hold(outer: str, inner: str) -> bool:
-        if inner:
-            return is_under(inner, outer) and is_absolute(outer) and not knows_start
-        is_above = set(outer.split("/")) == {".."}
-        return is_above or (is_absolute(outer) and not knows_start)
+        if set(outer.split("/")) == {".."}:
+            return not is_absolute(inner) or not knows_start
+        if knows_start or not is_absolute(outer):
+            return False
+        return is_under(inner, outer) or not is_absolute(inner)
 
     others = (git for git in repositories(tracking.draft) if git.folder != folder)
     return [git for git in others if may_hold(git.folder, folder) or may_hold(folder, git.folder)]
@@ -120,7 +118,7 @@ def told(tracking: Tracking, news: InGit, at: int) -> None:
     else:
         folder = _from_start(tracking, news.folder)
         around = _around(tracking, folder)
-        is_new = news.event == "started" and around.folder != folder
+        is_new = news.event == "started" and _from_start(tracking, around.folder) != folder
         concerned = [Repository(folder) if is_new else around]
         if news.event in _MOVES:
             for other in _maybe_same(tracking, concerned[0].folder):
