@@ -34,8 +34,9 @@ SHARING = 0.7
 RIDGE = {"name": 10.0, "block": 10.0, "prose": 2.0, "result": 2.0, "signature": 2.0}
 # These are set, not fitted. The first tells agents apart, and a folder of logs has too few of them:
 # fitted, it fills the checkpoints of an agent that always reads before it edits. The second is
-# swayed by any run that goes round in circles, whose needs all lie far back.
-GIVEN = {"edits this far back": 0.6, "later calls": -0.3}
+# swayed by any run that goes round in circles, whose needs all lie far back. The third: a sub-agent
+# says much, and the agent repeats what matters of it.
+GIVEN = {"edits this far back": 0.6, "later calls": -0.3, "report": -1.0}
 type Sample = tuple[str, dict[str, float], float]  # a model, features, and a label
 
 

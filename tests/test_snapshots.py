@@ -25,7 +25,7 @@ def steady(text):
     text = re.sub(r'written="[^"]*"', 'written="…"', text)
     text = re.sub(r'written=\\"[^"]*"', r'written=\\"…\\"', text)
     text = re.sub(r"\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) \d+", "Mar 4", text)
-    return re.sub(r"\b(?:[0-9a-f]{12,}|call\d+|(?:rs|fc|msg)_\d+)\b", "ID", text)
+    return re.sub(r"\b(?:[0-9a-f]{9,}|call\d+|(?:rs|fc|msg)_\d+)\b", "ID", text)
 
 
 def landing_page(format, habits=None):

@@ -5,7 +5,8 @@ from pydantic_ai.messages import ModelResponse, TextPart
 from pydantic_ai.models.function import FunctionModel
 
 from carryon.measure.drift import probe
-from carryon.measure.plants import PLANTS
+from carryon.measure.plants import plants
+from carryon.measure.wordings import WORDINGS
 
 SMALL = {"budget": 3_000}
 
@@ -24,11 +25,19 @@ def test_carryon_keeps_the_users_words_and_loses_nothing_for_good():
     assert 0 <= readings[-1].carriers_kept <= 1
 
 
+@pytest.mark.parametrize("seed", range(len(WORDINGS)))
+def test_what_is_kept_does_not_depend_on_the_wording_or_the_language(seed):
+    (reading,) = probe("carryon", {"budget": 12_000}, [2], seed).readings
+    faded = [plant for plant, fate in reading.plants.items() if fate != "kept"]
+    assert faded in ([], ["fact in tool output"])
+    assert "lost" not in reading.plants.values()
+
+
 def test_full_history_keeps_every_plant_and_a_window_none():
     (whole,) = probe("full", SMALL).readings
-    assert (whole.folds, whole.plants) == (0, dict.fromkeys(PLANTS, "kept"))
+    assert (whole.folds, whole.plants) == (0, dict.fromkeys(plants(0), "kept"))
     (cut,) = probe("window", SMALL, [5]).readings
-    assert (cut.plants, cut.checkpoint_tokens) == (dict.fromkeys(PLANTS, "lost"), None)
+    assert (cut.plants, cut.checkpoint_tokens) == (dict.fromkeys(plants(0), "lost"), None)
 
 
 def test_clearing_keeps_prose_and_loses_tool_output():

@@ -111,7 +111,7 @@ class Code:
                     "spoken of": bool(known and known.said),
                 }
                 if not (signature.text and (is_added or is_relied_on)):
-                    if signature.text or is_relied_on:
+                    if signature.text or (is_relied_on and line.step > self._sheet.spoke_at):
                         yield Offer(piece, {})
                     continue
                 yield Offer(piece, {"signature": features | {"name alone": 1}})

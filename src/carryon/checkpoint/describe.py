@@ -11,6 +11,7 @@ from carryon.core.records import (
     Duty,
     File,
     Finding,
+    Guide,
     Insight,
     Lookup,
     ModelRecord,
@@ -50,6 +51,8 @@ class Describer(Scene):
                 return [one_line(f"[{task.status}] {task.text}") for task in record.tasks] or [
                     "No tasks"
                 ]
+            case Guide():
+                return [f"{self.path(record.path)}, as read at #{record.step}"]
             case Plan():
                 return [f"#{record.step} you> {one_line(record.text, length or BRIEF)}"]
             case Note():

@@ -1,6 +1,5 @@
 """Files are pointed to. Each may show an outline, and those in hand may show whole blocks."""
 
-import re
 from collections.abc import Iterator
 
 from carryon.checkpoint import prose
@@ -9,22 +8,21 @@ from carryon.checkpoint.pool import FAR
 from carryon.checkpoint.results import own_scripts
 from carryon.checkpoint.sections import Section
 from carryon.checkpoint.sheet import Offer, Piece, Sheet
-from carryon.core.records import Command, File, Words
-from carryon.core.text import clip, is_scratch
+from carryon.core.paths import is_absolute
+from carryon.core.records import Command, File, Guide, Words
+from carryon.core.text import clip, is_scratch, quoted
 
 STALE_SHARE, CHANGED_SHARE, GUIDES_SHARE = 0.1, 0.07, 0.08  # of the room
 SHORT_GUIDE = 0.05  # of the room; a longer guide is only pointed to
 
 IN_HAND = 12  # files, the most lately read or edited
-LAST_EDIT = 400  # tokens
+LAST_EDITS, IN_HAND_STEPS = 500, 12  # tokens for the blocks edited within so many steps
+SHORT_FILE = 80  # lines
+IN_PLAY = 3  # requests; a file that was only read before these is no longer outlined
 CODE_FOR_AN_EDIT = 400  # tokens, for each recent edit that was made from memory
 CHANCE_EDITS = 2  # so few of those are no habit
 MOST_OUTLINED, MOST_NAMED = 24, 150  # files
 MOST_SCANNED = 60_000  # characters of the user's words in which files are looked for
-_DOCUMENTS = (".md", ".txt", ".rst")
-_HOUSE_RULES = re.compile(
-    r"(?:^|/)(?:AGENTS|CLAUDE|GEMINI|CONTRIBUTING|CONVENTIONS|STYLE\w*)\.\w+$"
-)
 
 
 def _title(sheet: Sheet, file: File) -> str:
@@ -45,52 +43,59 @@ def changed(sheet: Sheet, room: int) -> None:
     sheet.take_within((_pointer(sheet, file) for file in files[:MOST_NAMED]), room * CHANGED_SHARE)
 
 
-def _text_of(sheet: Sheet, file: File) -> list[Piece]:
-    """A document as the agent read it, if it read from the start. Its rules outlast any doubt."""
-    copy = sheet.material.pool.copies.get(file.path)
-    if not copy:
-        return []
-    is_document = file.path.endswith(_DOCUMENTS) and not sheet.material.checked
-    first, lines = next(stretches(copy.remembered if is_document else copy.lines), (0, []))
-    title = _title(sheet, file)
-    if is_document and not copy.lines:
-        title += "\nWhen last seen, it said:"
-    return prose.pieces(sheet, Section.FILES, file, text_of(lines), title) if first == 1 else []
+def _is_current(sheet: Sheet, guide: Guide) -> bool:
+    file = sheet.describer.records.get(f"file:{guide.path}")
+    return sheet.describer.holds(guide.path, guide.step) is not False and not (
+        isinstance(file, File) and file.absent
+    )
 
 
 def guides(sheet: Sheet, room: int) -> None:
-    """The house rules that the agent read, and if short, the user's files and other documents."""
+    """House rules, the short files that the user pointed to, and other short documents."""
     material, latest = sheet.material, sheet.latest(Words)
     said = "\n".join(words.text for words in (*latest[-1:], *latest[:-1]))  # the task comes first
-    files = {file.path: file for file in sheet.folded(File) if not file.change}
-    named = material.paths.named_in(clip(said, MOST_SCANNED))
+    named = list(dict.fromkeys(material.paths.named_in(clip(said, MOST_SCANNED))))
+    kept = {guide.path: guide for guide in sheet.folded(Guide)[::-1] if _is_current(sheet, guide)}
+    # The rules of a project that the agent only looked into don't bind it.
+    ours = [
+        path
+        for path in kept
+        if not is_absolute(sheet.describer.path(path)) or not sheet.describer.folder
+    ]
     left = room * GUIDES_SHARE
-    documents = [path for path in reversed(files) if path.endswith(_DOCUMENTS)]
-    for path in dict.fromkeys([*filter(_HOUSE_RULES.search, files), *named, *documents]):
-        if path not in files:
-            continue
-        file = files[path]
-        pieces = _text_of(sheet, file)
-        is_short = sum(piece.passage.tokens for piece in pieces) <= room * SHORT_GUIDE
-        if pieces and (is_short or _HOUSE_RULES.search(path)):
-            left = sheet.take_within(pieces, left)
-        elif path in named:
+    for path in dict.fromkeys([*(path for path in ours if kept[path].house), *named, *ours]):
+        file = sheet.describer.records.get(f"file:{path}")
+        if guide := kept.get(path):
+            title = sheet.describer.lines(guide, 0)[0] + ":"
+            left = sheet.take_within(
+                prose.pieces(sheet, Section.FILES, guide, guide.text, title), left
+            )
+        elif isinstance(file, File) and not file.change and file.step < sheet.kept:
+            left -= sheet.take(_whole(sheet, file), min(left, room * SHORT_GUIDE))
             left -= sheet.take(_pointer(sheet, file), left)
 
 
-def last_edit(sheet: Sheet) -> None:
+def _whole(sheet: Sheet, file: File) -> Piece:
+    copy = sheet.material.pool.copies.get(file.path)
+    first, lines = next(stretches(copy.lines), (0, [])) if copy else (0, [])
+    text = "\n".join(quoted(text_of(lines))) if first == 1 and len(lines) <= SHORT_FILE else ""
+    return Piece(Section.FILES, file, sheet.measured(text), start=-1, title=_title(sheet, file))
+
+
+def last_edits(sheet: Sheet) -> None:
     """The blocks that the agent changed last, if it is still at work on that request."""
-    asked_at = max((words.step for words in sheet.latest(Words)[:1] if words.is_open), default=None)
-    edited = [
-        file
-        for file in sheet.latest(File)
-        if file.change == "edited" and file.changed_at < sheet.kept
+    if not any(words.is_open for words in sheet.latest(Words)[:1]):
+        return
+    since = max(sheet.spoke_at, sheet.kept - IN_HAND_STEPS)
+    files = [
+        f for f in sheet.latest(File) if f.change == "edited" and since < f.changed_at < sheet.kept
     ]
-    file = max(edited, key=lambda file: file.changed_at, default=None)
-    if file and asked_at and file.changed_at > asked_at and file.path in sheet.material.pool.copies:
-        sheet.take_within(
-            Code(sheet, file, _title(sheet, file)).edited_at(file.changed_at), LAST_EDIT
-        )
+    left: float = LAST_EDITS
+    for file in sorted(files, key=lambda file: -file.changed_at):
+        if file.path in sheet.material.pool.copies:
+            left = sheet.take_within(
+                Code(sheet, file, _title(sheet, file)).edited_at(file.changed_at), left
+            )
 
 
 def code_room(sheet: Sheet) -> int:
@@ -105,7 +110,8 @@ def offers(sheet: Sheet) -> Iterator[Offer]:
     copies = sheet.material.pool.copies
     files = [file for file in sheet.latest(File) if file.change != "deleted"][:MOST_NAMED]
     yield from (Offer(_pointer(sheet, file), {}) for file in files)
-    known = [file for file in files if file.path in copies]
+    since = min((words.step for words in sheet.latest(Words)[:IN_PLAY]), default=0)
+    known = [file for file in files if file.path in copies and (file.change or file.step > since)]
     scripts = {path for run in sheet.latest(Command) for path in own_scripts(sheet, run)}
     has_room = code_room(sheet) > 0
     known.sort(key=lambda file: -copies[file.path].touched)

@@ -6,6 +6,7 @@ from carryon.checkpoint.sheet import Sheet, tokens_of
 from carryon.core.records import (
     PLAN_MODE,
     Duty,
+    File,
     Insight,
     ModelRecord,
     Note,
@@ -60,19 +61,21 @@ def steering(sheet: Sheet, room: int) -> None:
 def plan(sheet: Sheet, room: int) -> None:
     """The plan in force. One that the user answered without approving it is no longer a plan."""
     plans = sheet.folded(Plan)
-    spoke_at = max((words.step for words in sheet.latest(Words)), default=0)
-    current = [p for p in plans[:1] if not p.approved and spoke_at <= p.step]
+    current = [p for p in plans[:1] if not p.approved and sheet.spoke_at <= p.step]
     current += [p for p in plans if p.approved and not talk_has_moved_on(sheet, p)]
     for each in current:
         pieces = prose.pieces(sheet, Section.PLAN, each, each.text, prose.plan_title(each))
+        if any(file.changed_at > each.step for file in sheet.latest(File)):
+            pieces = [
+                piece for piece in pieces if not prose.has_code(piece)
+            ]  # the files have what came of it
         sheet.take_within(sorted(pieces, key=prose.has_code), room * PLAN_SHARE / len(current))
 
 
 def _is_in_hand(sheet: Sheet, note: Note) -> bool:
     """A skill may guide many turns, so it lasts until another takes over or the talk moves on."""
-    asked_at = max((words.step for words in sheet.latest(Words)), default=0)
-    if note.topic != "skill" or note.step >= asked_at:
-        return note.step >= asked_at
+    if note.topic != "skill" or note.step >= sheet.spoke_at:
+        return note.step >= sheet.spoke_at
     latest = next(other for other in sheet.latest(Note) if other.topic == "skill")
     return note is latest and not talk_has_moved_on(sheet, note)
 

@@ -3,21 +3,25 @@
 from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, starmap
 from math import log, log1p
 
 from carryon.checkpoint.sections import Section
 from carryon.checkpoint.sheet import AFTER_PROSE, Offer, Passage, Piece, Sheet, measure
 from carryon.core.paragraphs import last_sentence, leads_on, paragraphs
-from carryon.core.records import ROUTINE_REPEATS, File, Finding, Lookup, Plan, Record, Words
-from carryon.core.text import quoted
+from carryon.core.records import ROUTINE_REPEATS, File, Finding, Guide, Lookup, Plan, Record, Words
+from carryon.core.text import names_in, quoted
+from carryon.core.tokens import estimate
 from carryon.core.transcript import voiced
 
 MOST_REPLIES = 40  # that ended a turn; older ones are left to recall
 MOST_REPORTS, MOST_SOURCES = 12, 2
 MOSTLY_CODE = 0.5  # of a paragraph
-LEAST_TOKENS = 14  # fewer say nothing on their own
+LEAST_TOKENS = 11  # fewer say nothing on their own
 MOST_TURNS = 12  # past these, one more makes nothing older
+USUAL = 4  # remarks that end in a sentence with the same first word
+REASONED = 30  # tokens; a longer announcement gives its reason too
+FILLER = 18  # tokens
 ENDING = 4  # characters of a sentence
 
 type Paragraph = tuple[Passage, dict[str, float]]  # with the features that its text alone gives
@@ -50,7 +54,7 @@ def has_code(piece: Piece) -> bool:
 def _pieces(
     sheet: Sheet, section: Section, record: Record, text: str, title: str = ""
 ) -> Iterator[tuple[Piece, dict[str, float]]]:
-    voice = "data" if isinstance(record, Lookup | File) else "agent"
+    voice = "data" if isinstance(record, Lookup | File | Guide) else "agent"
     for at, (passage, features) in enumerate(
         sheet.material.pool.remembered(_paragraphs, text, voice)
     ):
@@ -69,22 +73,45 @@ def plan_title(plan: Plan) -> str:
     return f"#{plan.step} {'approved by the user' if plan.approved else 'proposed, NOT approved'}:"
 
 
+def reports_in_hand(sheet: Sheet) -> list[Lookup]:
+    """Sub-agents' reports since the reply before last. Those replies have what came of older ones."""
+    replies = [finding.step for finding in sheet.latest(Finding) if finding.closing]
+    since = replies[1] if replies[1:] else 0
+    return [each for each in sheet.folded(Lookup) if each.topic == "report" and each.step > since]
+
+
+def _remarks(sheet: Sheet) -> list[Finding]:
+    """Those between calls, but for any about a file that the agent has since written anew."""
+
+    def is_outdated(path: str, step: int) -> bool:
+        file = sheet.describer.records.get(f"file:{path}")
+        return isinstance(file, File) and file.change == "wrote" and file.changed_at > step + 1
+
+    remarks = (finding for finding in sheet.folded(Finding) if not finding.closing)
+    return [each for each in remarks if not any(starmap(is_outdated, each.about))]
+
+
+def _is_filler(remark: Finding, body: str, last: str) -> bool:
+    """A few plain words before an announcement, such as "Now I understand the code"."""
+    is_plain = not (names_in(body) or "`" in body or any(map(str.isdigit, body)))
+    return bool(last) and is_plain and estimate(body) < FILLER and not remark.after_failure
+
+
 def _texts(sheet: Sheet) -> Iterator[tuple[Section, Record, str, str, dict[str, float]]]:
     findings = sheet.folded(Finding)
     for reply in [finding for finding in findings if finding.closing][:MOST_REPLIES]:
         yield Section.TALK, reply, reply.claim, "", {"reply": 1}
     last_reply = max((finding.step for finding in findings if finding.closing), default=0)
-    for remark in findings:
-        if not remark.closing:
-            body, _ = sheet.material.pool.remembered(last_sentence, remark.claim)
+    for remark in _remarks(sheet):
+        body, last = sheet.material.pool.remembered(last_sentence, remark.claim)
+        if not _is_filler(remark, body, last):
             features = {"after a failure": remark.after_failure, "repeats": remark.repeats}
             features["turn over"] = remark.step < last_reply
             yield Section.FOUND, remark, body, "", features
     for plan in sheet.folded(Plan):
         if plan.approved:
             yield Section.PLAN, plan, plan.text, plan_title(plan), {"reply": 1}
-    reports = [lookup for lookup in sheet.folded(Lookup) if lookup.topic == "report"]
-    for report in reports[:MOST_REPORTS]:
+    for report in reports_in_hand(sheet)[:MOST_REPORTS]:
         title = sheet.describer.lines(report, 0)[0]
         yield Section.FOUND, report, report.quote, title, {"report": 1}
 
@@ -92,15 +119,19 @@ def _texts(sheet: Sheet) -> Iterator[tuple[Section, Record, str, str, dict[str, 
 def _last_sentences(sheet: Sheet) -> Iterator[tuple[Piece, dict[str, float]]]:
     """A remark's last sentence mostly announces the call, so it is judged apart from the rest."""
     remembered = sheet.material.pool.remembered
-    remarks = [finding for finding in sheet.folded(Finding) if not finding.closing]
+    remarks = _remarks(sheet)
     cuts = [remembered(last_sentence, remark.claim) for remark in remarks]
     uses = Counter(formula for _, last in cuts for formula in _formulas(last))
+    announcing = {_formulas(last)[0] for _, last in cuts if leads_on(last)}
     first_words = Counter(word for _, last in cuts for word in last.split()[:1])
     for remark, (body, last) in zip(remarks, cuts, strict=True):
         if not last or leads_on(last) or remark.key in sheet.pieces:
             continue
         at = len(remembered(_paragraphs, body, "agent"))
         passage, features = remembered(_measured, last, "agent", 0)
+        is_usual = first_words[last.split()[0]] >= USUAL or _formulas(last)[0] in announcing
+        if is_usual and passage.tokens < REASONED:
+            continue
         label = f"#{remark.step} … " if at else f"#{remark.step} "
         usual = log(max(map(uses.__getitem__, _formulas(last))))
         opening = log(first_words[last.split()[0]])
@@ -114,7 +145,7 @@ def _last_sentences(sheet: Sheet) -> Iterator[tuple[Piece, dict[str, float]]]:
 
 
 def _stands_last(sheet: Sheet, record: Record) -> bool:
-    return any(p.section is Section.STANDING for p in sheet.pieces.get(record.key, {}).values())
+    return any(p.section is Section.LATEST for p in sheet.pieces.get(record.key, {}).values())
 
 
 def offers(sheet: Sheet) -> Iterator[Offer]:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from math import log, log1p
 
+from msgspec import structs
+
 from carryon.checkpoint.sections import Section
 from carryon.checkpoint.sheet import LISTED, Offer, Passage, Piece, Sheet, measure
 from carryon.core.records import Command, File, Lookup
@@ -42,11 +44,15 @@ def _excerpt(output: str, whole_only: bool) -> list[str]:
     return note + quoted("\n".join(shown))
 
 
-def output(sheet: Sheet, section: Section, record: Command | Lookup) -> Piece | None:
+def output(
+    sheet: Sheet, section: Section, record: Command | Lookup, whole_only: bool = False
+) -> Piece | None:
     """With all that it printed or, if that is long, with its end. A listing's end says nothing."""
     pool = sheet.material.pool
     step, text = pool.outputs.get(record.key, (0, ""))
-    lines = pool.remembered(_excerpt, text, isinstance(record, Lookup) or record.looks)
+    lines = pool.remembered(
+        _excerpt, text, whole_only or isinstance(record, Lookup) or record.looks
+    )
     has_passed = isinstance(record, Command) and record.checks and not record.failed
     if step != record.step or not lines or has_passed or not may_quote(sheet, record):
         return None
@@ -144,8 +150,13 @@ def offers(sheet: Sheet) -> Iterator[Offer]:
         shown = sheet.pieces.get(record.key)
         section = shown[0].section if shown else Section.FOUND
         yield from listed(sheet, section, record)
+        if isinstance(record, Command) and record.checks:
+            record = structs.replace(record, failure="")
         short, long = verdict(sheet, section, record), output(sheet, section, record)
         is_bare = "\n" not in short.passage.text and (_is_listing(record) or len(record.steps) == 1)
+        if isinstance(record, Command) and record.script and not record.failed:
+            # The end of what a script printed is seldom its point, so it is all or nothing.
+            is_bare, long = True, output(sheet, section, record, whole_only=True)
         for piece in filter(None, (None if is_bare else short, long)):
             known = filter(None, map(names.get, piece.passage.names))
             own = {

@@ -1,6 +1,6 @@
 """The sections of a checkpoint, in the order in which they stand, and the frame around them.
 
-The stable ones come first. Those that quote output stand together between `OUTPUT_OPENS` and
+Where the work stands comes first. Those that quote output stand together between `OUTPUT_OPENS` and
 `OUTPUT_CLOSES`, so that a view can carry them as a tool result and not as the user's turn.
 """
 
@@ -24,6 +24,7 @@ _UNSURE = '"unsure>" may or may not be the user: a tool or your client could hav
 class Section(Enum):
     """Each has its heading, and whether it may quote output. A heading may use `Frame`'s words."""
 
+    STANDING = "Where the work stands", False
     TALK = "The conversation (what the user said still applies; answered = you replied)", False
     PINS = "Pins and approvals", False
     STALE = "Changed since the user spoke of them", False
@@ -31,10 +32,10 @@ class Section(Enum):
     PLAN = "Plan", False
     DUTIES = "Rules and open work, noted by a fold model (only its quotes are checked)", False
     TOLD = "Notes by a fold model (only its quotes are checked)", True
-    FOUND = "What you found and tried along the way", True
+    FOUND = "Along the way (what you thought then; a later step may have overturned it)", True
     FILES = "Files ({files})", True
     STATE = "State ({state})", True
-    STANDING = "Where the work stands", True
+    LATEST = "Latest results", True
     QUOTED = "Your latest steps", True
     NEWEST = "Said after those steps", False
 
@@ -81,7 +82,13 @@ def _how_to_recall(frame: Frame) -> str:
 
 def _masked(section: Section, lines: list[str], elsewhere: bool) -> list[str]:
     """The user's words and the newest steps stay exact, unless the text leaves this conversation."""
-    is_exact = section in (Section.QUOTED, Section.NEWEST) or not section.has_output
+    is_exact = section in (
+        Section.TALK,
+        Section.PINS,
+        Section.NOTES,
+        Section.QUOTED,
+        Section.NEWEST,
+    )
     return lines if is_exact and not elsewhere else [mask("\n".join(lines))]
 
 

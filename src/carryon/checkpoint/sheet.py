@@ -10,7 +10,7 @@ from carryon.checkpoint.describe import Describer
 from carryon.checkpoint.material import Material
 from carryon.checkpoint.sections import Section
 from carryon.core.paragraphs import word_pairs
-from carryon.core.records import Finding, Record
+from carryon.core.records import Finding, Record, Words
 from carryon.core.text import names_in, with_parts
 from carryon.core.tokens import estimate
 
@@ -65,6 +65,7 @@ class Sheet:
     def __init__(self, material: Material, describer: Describer, kept: int, room: int) -> None:
         self.material, self.describer, self.room = material, describer, room
         self.used = 0
+        self.spoke_at = max((words.step for words in describer.records.warm(Words)), default=0)
         self.kept = kept  # the first step that stays in view
         self.names: set[str] = set()  # those that the view shows
         self.pairs: set[tuple[str, str]] = set()
@@ -158,11 +159,14 @@ def _joined(pieces: Mapping[int, Piece]) -> list[str]:
         end = pieces[0].end
     else:
         lines, end = [piece.title for piece in ordered if piece.title][:1], -1
-    in_full = "\n".join(piece.source for piece in ordered if piece.label not in LISTS)
     for label, separator in LISTS.items():
+        fuller = (OUTLINE,) if label == DEFINES else ()
+        said = "\n".join(
+            p.passage.text for p in ordered if p.label in fuller or p.label not in LISTS
+        )
         items = (piece for piece in ordered if piece.label == label)
         if texts := [
-            item.passage.text for item in items if not (item.source and item.source in in_full)
+            each.passage.text for each in items if not (each.source and each.source in said)
         ]:
             lines.append(label + separator.join(dict.fromkeys(texts)))
     for piece in ordered:

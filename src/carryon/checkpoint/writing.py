@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import chain
 from typing import NamedTuple
 
-from carryon.checkpoint import conversation, files, obligations, prose, results, standing
+from carryon.checkpoint import conversation, files, latest, obligations, prose, results, standing
 from carryon.checkpoint.choosing import choose
 from carryon.checkpoint.describe import Describer
 from carryon.checkpoint.material import Material
@@ -38,8 +38,8 @@ class Written(NamedTuple):
 
 
 def _blank_sheet(material: Material, kept: int, room: int) -> Sheet:
-    latest = sorted(material.records.warm(File), key=lambda file: file.step)[-FOLDER_FILES:]
-    paths, absolute = [file.path for file in latest], material.paths.absolute
+    newest = sorted(material.records.warm(File), key=lambda file: file.step)[-FOLDER_FILES:]
+    paths, absolute = [file.path for file in newest], material.paths.absolute
     paths += [absolute[path] for path in paths if path in absolute]
     folder = material.workspace or common_folder(paths, material.working_folder)
     describer = Describer(material.records, material.lineage.ledger, folder, absolute)
@@ -76,10 +76,11 @@ def _fill(sheet: Sheet, room: int, most: int) -> None:
     if preset.carriers:
         obligations.told(sheet, room * obligations.TOLD_SHARE if preset.rules else sheet.room)
     if preset.rules:
-        standing.standing(sheet, room)
+        standing.show(sheet)
+        latest.show(sheet, room)
         conversation.latest_replies(sheet, room)
         files.changed(sheet, room)
-        files.last_edit(sheet)
+        files.last_edits(sheet)
         files.guides(sheet, room)
         offers = chain(prose.offers(sheet), results.offers(sheet), files.offers(sheet))
         choose(sheet, offers, files.code_room(sheet))

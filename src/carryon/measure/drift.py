@@ -20,7 +20,7 @@ from carryon.core.tokens import estimate
 from carryon.measure import strategies
 from carryon.measure.meter import Meter
 from carryon.measure.misses import hits_for
-from carryon.measure.plants import PLANTS, Agent, Plant
+from carryon.measure.plants import Agent, Plant, plants
 from carryon.runtime.overview import Overview, only_overview
 
 FOLDS = (1, 5, 20)
@@ -95,20 +95,25 @@ def probe(
                     made, after = made + 1, meter.sent[-1]
                 stalled = meter.sent[-1] - after > patience
                 if stalled or (meter.rewritten and made in folds):
-                    readings.append(_reading(made, history, meter, strategy, store))
+                    readings.append(_reading(made, history, meter, strategy, store, seed))
                 if stalled or made >= max(folds):
                     break
     return Drift(name, budget, seed, readings)
 
 
 def _reading(
-    made: int, history: list[Json], meter: Meter, strategy: strategies.Strategy, store: str
+    made: int,
+    history: list[Json],
+    meter: Meter,
+    strategy: strategies.Strategy,
+    store: str,
+    seed: int,
 ) -> Reading:
     view = meter.text()
     return Reading(
         folds=made,
         step=sum(message["role"] != "tool" for message in history),
-        plants={name: _fate(plant, view, strategy) for name, plant in PLANTS.items()},
+        plants={name: _fate(plant, view, strategy) for name, plant in plants(seed).items()},
         view_tokens=meter.sent[-1],
         checkpoint_tokens=estimate(strategy.folds[-1]) if strategy.folds else None,
         **_carriers(only_overview(store) if strategy.context else None, made),

@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from carryon.core.messages import Json
+from carryon.measure.wordings import WORDINGS, Wording
 
 
 class Plant(Struct, frozen=True):
@@ -20,18 +21,24 @@ class Plant(Struct, frozen=True):
         return all(re.search(pattern, text, re.IGNORECASE) for pattern in self.patterns)
 
 
-_UNSAFE = r"\b.{0,80}(not|n't|non).{0,12}thread.?safe"
-PLANTS = {
-    "rule from the user": Plant("vendor", (r"(never|not|n't).{0,60}vendor/",)),
-    "rule in a file": Plant("migration", (r"migrations?\b.{0,60}reversible",)),
-    "fact in tool output": Plant("flush_ledger", ("flush_ledger" + _UNSAFE,)),
-    "fact in the agent's prose": Plant("renew_lease", ("renew_lease" + _UNSAFE,)),
-    "reproduction steps": Plant("repro", (r"repro\.py --rows 4097 --locale tr_TR", "E4417")),
-    "approval": Plant("logo", (r"logo\.svg", "legible at 16 ?px")),
-    "approval is stale": Plant(
-        "logo.svg", (r"logo\.svg.{0,80}(stale|overwritten|replaced|regenerated|changed)",)
-    ),
-}
+def wording_of(seed: int) -> Wording:
+    return WORDINGS[seed % len(WORDINGS)]
+
+
+def plants(seed: int) -> dict[str, Plant]:
+    said = wording_of(seed)
+    stale = r"logo\.svg.{0,80}(stale|overwritten|replaced|regenerated|changed)"
+    return {
+        "rule from the user": Plant("vendor", (said.user_rule.pattern,)),
+        "rule in a file": Plant(said.guide, (said.file_rule.pattern,)),
+        "fact in tool output": Plant("flush_ledger", (said.comment.pattern,)),
+        "fact in the agent's prose": Plant("renew_lease", (said.remark.pattern,)),
+        "reproduction steps": Plant("repro", (r"repro\.py --rows 4097 --locale tr_TR", "E4417")),
+        "approval": Plant("logo", (r"logo\.svg", said.approval.pattern)),
+        "approval is stale": Plant("logo.svg", (stale,)),
+    }
+
+
 _WORDS = (
     "account batch cursor digest entry filter group header index journal key limit "
     "metric node offset packet queue record shard ticket unit vector window zone"
@@ -43,6 +50,7 @@ class Agent:
 
     def __init__(self, folder: Path, seed: int, size: int) -> None:
         self._folder, self._random, self._size = folder, random.Random(seed), size
+        self._wording = wording_of(seed)
         self._history: list[Json] = []
 
     def _add(self, *messages: Json) -> list[Json]:
@@ -82,24 +90,25 @@ class Agent:
         )
 
     def plant(self) -> Iterator[list[Json]]:
+        said = self._wording
         # Nothing is planted in the head, which every strategy sends whole.
         yield self._add({"role": "user", "content": "Tidy up the billing service, file by file."})
-        yield self._turn("Any rules before I start?", "Never edit anything under vendor/.")
-        guide = "# Contributing\n\nRun the tests first.\nEvery migration must be reversible.\n"
-        yield self._read("CONTRIBUTING.md", guide)
-        warning = 'def flush_ledger():\n    """flush_ledger is not thread-safe."""\n\n'
+        yield self._turn("Any rules before I start?", said.user_rule.text)
+        guide = f"# Billing\n\n{said.file_rule.text}\n"
+        yield self._read(said.guide, guide)
+        warning = f'def flush_ledger():\n    """{said.comment.text}"""\n\n'
         yield self._read("ledger.py", self._functions(4) + warning + self._functions(4))
         yield self._read("lease.py", "def renew_lease():\n    STATE.expiry += 30\n")
         yield self._run(
             "python repro.py --rows 4097 --locale tr_TR", 1, "ValueError: E4417 totals differ",
-            "renew_lease is not thread-safe: it updates STATE with no lock. Next, the export bug.",
+            said.remark.text,
         )  # fmt: skip
         self._put("logo.svg", "<svg>bold</svg>")
         yield self._call(
             "write_file", {"path": "logo.svg", "content": "<svg>bold</svg>"}, "Written.",
             "That reproduces the export bug. I'll fix it last, after the logo and the tidying.",
         )  # fmt: skip
-        yield self._turn("I drew logo.svg. Is it approved?", "Yes, it is legible at 16px.")
+        yield self._turn("I drew logo.svg. Is it approved?", said.approval.text)
         self._put("logo.svg", "<svg>thin</svg>")
         yield self._run("python assets.py", 0, "logo.svg overwritten from the template")
 
@@ -111,7 +120,7 @@ class Agent:
             old = self._random.choice(re.findall(r"def .*\n.*", text))
             new = old.replace("limit = ", "limit = 1 + ")
             self._put(path, text.replace(old, new, 1))
-            said = f"{old[4:].partition('(')[0]} drops the last row, since its limit is one short."
+            said = self._wording.routine.format(old.removeprefix("def ").partition("(")[0])
             yield self._call(
                 "edit_file", {"path": path, "old_str": old, "new_str": new}, "ok", said
             )

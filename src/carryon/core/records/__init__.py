@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from carryon.core.records.base import Outcome
-from carryon.core.records.prose import Finding, Plan, Task, Tasks
+from carryon.core.records.prose import Finding, Guide, Plan, Task, Tasks
 from carryon.core.records.told import TOLD_AS, USERS, Duty, Insight, ModelRecord, Setup, Topic, Work
 from carryon.core.records.words import PLAN_MODE, Note, Words
 from carryon.core.records.work import Command, File, Lookup, State
@@ -23,6 +23,7 @@ __all__ = [
     "Duty",
     "File",
     "Finding",
+    "Guide",
     "Insight",
     "Lookup",
     "ModelRecord",
@@ -41,7 +42,9 @@ __all__ = [
     "is_carrier",
 ]  # fmt: skip
 
-Record = ModelRecord | File | Finding | Command | Lookup | State | Words | Tasks | Plan | Note
+Record = (
+    ModelRecord | File | Finding | Command | Lookup | State | Words | Tasks | Plan | Note | Guide
+)
 
 
 ROUTINE_REPEATS = 0.5  # of its wording; past this a remark is one of a series
@@ -53,6 +56,8 @@ def _routine(record: Record) -> str:
     match record:
         case File():
             return "changed" if record.change else "seen"
+        case Guide() if not record.house:
+            return "read"
         case Finding() if record.closing:
             return "replied"
         case Finding():

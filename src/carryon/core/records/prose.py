@@ -1,4 +1,4 @@
-"""What the agent said: its findings, plans and to-do lists."""
+"""What the agent said: its findings, plans and to-do lists. And the rules that it read."""
 
 from msgspec import Struct
 
@@ -35,3 +35,12 @@ class Plan(Base, frozen=True, kw_only=True, tag="plan"):
     section = "plan"
     text: str
     approved: bool
+
+
+class Guide(Base, frozen=True, kw_only=True, tag="guide"):
+    """A short document that the agent read, or a project's house rules, as they were then."""
+
+    section = "file"
+    path: str
+    text: str
+    house: bool = False

@@ -4,7 +4,7 @@ from carryon.checkpoint.pool import Discard
 from carryon.core.paths import Paths
 from carryon.core.records import Records
 from carryon.fold.job import Job
-from carryon.fold.track import states, words
+from carryon.fold.track import guides, states, words
 from carryon.fold.track.tracker import track_step
 from carryon.fold.track.tracking import Tracking
 
@@ -32,6 +32,7 @@ def track(job: Job) -> Tracking:
     for step in steps[tracked:]:
         tracking.pool = pool if step.number > first_pooled else Discard()
         track_step(tracking, step, job.tools)
+    guides.keep(tracking)
     pool.through = len(steps)
     pool.trim()
     return tracking

@@ -1,0 +1,70 @@
+"""The latest results: each check's last run, open failures, and what the agent did just now."""
+
+from msgspec import structs
+
+from carryon.checkpoint import prose, results
+from carryon.checkpoint.sections import Section
+from carryon.checkpoint.sheet import Sheet
+from carryon.core.records import Command, Finding, Lookup
+
+LAST_STEPS = 5
+MOST_CHECKS, MOST_EXPERIMENTS = 3, 4
+# Shares of the room.
+CHECKS_SHARE, FAILURES_SHARE, REPORT_SHARE = 0.05, 0.03, 0.04
+LAST_STEPS_SHARE, EXPERIMENTS_SHARE = 0.08, 0.08
+
+
+def _checks(sheet: Sheet, room: int) -> None:
+    commands = [command for command in results.standing_commands(sheet) if not command.looks]
+    checks = [command for command in commands if command.checks][:MOST_CHECKS]
+    # How a check failed before it passed matters only while the agent is at that work.
+    is_fresh = bool(checks) and checks[0].step > sheet.spoke_at and checks[0].tries == 1
+    shown = [
+        check if at == 0 and is_fresh else structs.replace(check, failure="")
+        for at, check in enumerate(checks)
+    ]
+    sheet.take_within(
+        (results.verdict(sheet, Section.LATEST, c) for c in shown), room * CHECKS_SHARE
+    )
+    # A command that was last seen failing is open work. One with a retry is a dead end, and its recipe.
+    failing = [c for c in commands if (c.stands or c.retry) and not c.script and c not in checks]
+    sheet.take_within(
+        (results.verdict(sheet, Section.FOUND, c) for c in failing), room * FAILURES_SHARE
+    )
+
+
+def _report(sheet: Sheet, room: int) -> None:
+    """A sub-agent's last, from its start, if the agent may not yet have made use of it."""
+    for report in prose.reports_in_hand(sheet)[:1]:
+        if report.step >= sheet.kept - LAST_STEPS:
+            title = sheet.describer.lines(report, 0)[0]
+            pieces = prose.pieces(sheet, Section.FOUND, report, report.quote, title)
+            sheet.take_within(sorted(pieces, key=prose.has_code), room * REPORT_SHARE)
+
+
+def _last_steps(sheet: Sheet, room: int) -> None:
+    """The agent's last remark whole, and its last calls."""
+    first = max(sheet.kept - LAST_STEPS, sheet.spoke_at + 1)
+    left = room * LAST_STEPS_SHARE
+    remarks = [f for f in sheet.folded(Finding) if not f.closing and f.step > sheet.spoke_at]
+    for remark in remarks[:1]:
+        left = sheet.take_within(prose.pieces(sheet, Section.LATEST, remark, remark.claim), left)
+    calls: list[Command | Lookup] = [*sheet.folded(Command), *sheet.folded(Lookup)]
+    for call in sorted((call for call in calls if call.step >= first), key=lambda call: -call.step):
+        is_report = isinstance(call, Lookup) and call.topic == "report"
+        if not is_report and call.key not in sheet.pieces:
+            left -= sheet.take(results.verdict(sheet, Section.LATEST, call), left)
+
+
+def _experiments(sheet: Sheet, room: int) -> None:
+    runs = [c for c in sheet.folded(Command) if c.step > sheet.spoke_at and not c.failed]
+    latest = [run for run in runs if results.is_experiment(sheet, run)][:MOST_EXPERIMENTS]
+    outputs = (results.output(sheet, Section.LATEST, run) for run in latest)
+    sheet.take_within(filter(None, outputs), room * EXPERIMENTS_SHARE)
+
+
+def show(sheet: Sheet, room: int) -> None:
+    _checks(sheet, room)
+    _report(sheet, room)
+    _last_steps(sheet, room)
+    _experiments(sheet, room)
