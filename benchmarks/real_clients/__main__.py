@@ -68,11 +68,12 @@ def is_clients_doing(refused: Seen, earlier: list[Seen]) -> bool:
 
     Claude Code resends thinking from before its /compact, and opencode changes its tools to plan.
     """
-    if SUMMARY in refused.data and b"<checkpoint id=" not in refused.data:
+    if "bound to a different conversation" not in refused.refused:
+        return False
+    if SUMMARY in refused.data and not any(SUMMARY in seen.data for seen in earlier):
         return True
     tools = refused.request.get("tools")
-    are_new = all(seen.request.get("tools") != tools for seen in earlier if seen.data)
-    return are_new and "bound to a different conversation" in refused.refused
+    return all(seen.request.get("tools") != tools for seen in earlier if seen.data)
 
 
 def visit(model: str, path: str, folder: Path) -> bool:

@@ -138,5 +138,6 @@ class Story:
     def _compacted(self) -> Part:
         request = yield Reply()
         self.passed["/compact"] = "shelves so far" in text_of(request)
-        yield from self._build(2)
+        request = yield from self._build(2)
+        self.passed["plan mode stays left"] = "Plan mode is active" not in text_of(request)
         yield from self._finish("The last two shelves are done.")

@@ -124,6 +124,7 @@ class Visit:
         request = yield _call("Bash", command="touch migrated; tail -f /dev/null")
         for _ in range(2):
             request = yield from self._until_folded(request)
+        self.passed["a skill in use is whole"] = SKILL in checkpoint_in(request)
         request = yield self._read(0)
         self.passed["a folded read comes back"] = filler(1_400, 0)[-40:] in text_of(request)
         request = yield Reply("There are nine shelves.")
@@ -144,7 +145,6 @@ class Visit:
             passed[f"not the user's: {words}"] = not any(claimed)
         passed["Esc is an interruption"] = bool(lines_with(checkpoint, "interrupted", STOPPED))
         passed["a stopped command may have run"] = not lines_with(checkpoint, "migrated", "not run")
-        passed["the skill is whole"] = SKILL in checkpoint
         passed["plan mode stays left"] = text.rfind("Exited Plan") > text.rfind(
             "Plan mode is active"
         )

@@ -177,3 +177,22 @@ def test_a_loaded_skill_stays_whole(messages):
     later = [message for n in range(2) for message in (assistant("Done."), user(f"Now part {n}."))]
     text = handoff(*messages, *later)
     assert all(line in text for line in SKILL)
+
+
+def test_a_message_that_is_sent_again_after_esc_is_said_once():
+    step = last_step(user("Use tin.", ESC, "Use tin. And copper."))
+    assert step.typed == "Use tin. And copper."
+    assert last_step(user("Use tin.", ESC, "No, copper.")).typed == "Use tin.\nNo, copper."
+
+
+def test_a_refusal_without_words_is_no_open_request():
+    (line,) = lines_with(handoff(*call("Write", REFUSED, error=True, **FILE)), "the user refused")
+    assert "OPEN" not in line
+
+
+def test_a_mode_does_not_outlast_the_clients_own_compaction():
+    plan = user("Plan it.", reminder("Plan mode is active. Change nothing."))
+    summary = user("This session is being continued from a previous conversation. It is planned.")
+    assert "Plan mode is active" in handoff(plan)
+    assert "Plan mode is active" not in handoff(plan, assistant("Planned."), summary)
+    assert "Plan mode is active" in handoff(plan, assistant("Planned."), summary, plan)

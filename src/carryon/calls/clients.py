@@ -63,6 +63,7 @@ CLAUDE_CODE = Client(
         r"The following skills were invoked": "skill",
         r"The (?:task tools haven't|TodoWrite tool hasn't) been used": "passing",
         r"The user hasn't heard from you": "passing",
+        r"Note: [^\n]+? (?:changed on disk|was modified)": "output",
         r"# Environment|Note: |<new-diagnostics>|The following \w+|Available agent types": "note",
         r"Today's date is|The date has changed|The text below is the output of a hook": "note",
     },

@@ -181,9 +181,17 @@ class Voices:
         elif in_head and rest == clients.SUMMARY_QUESTION:
             self._note(Aside(rest, "summary"))
         elif rest.strip():
-            is_doubtful = not in_head and self._is_doubtful(rest)
-            (self.unsure if is_doubtful else self.typed).append(rest)
+            self._words(rest, is_doubtful=not in_head and self._is_doubtful(rest))
         return None
+
+    def _words(self, text: str, is_doubtful: bool) -> None:
+        was_stopped = any(note.kind == "interruption" for note in self.notes)
+        if is_doubtful:
+            self.unsure.append(text)
+        elif was_stopped and self.typed and text.startswith(self.typed[-1].rstrip()):
+            self.typed[-1] = text  # Esc gives a message back, to be added to and sent again
+        else:
+            self.typed.append(text)
 
     def _command(self, text: str) -> str:
         """Take a slash command as it was typed, and return what follows it."""

@@ -16,6 +16,7 @@ from carryon.wire.blocks import BlockReader, Progress, Thought, blocks_of, type_
 
 NAME = "anthropic"
 KEY = "messages"
+TEXT = "text"
 PROMPT_KEYS: tuple[str, ...] = ("system", "tools")
 REPLY_LIMITS: tuple[str, ...] = ("max_tokens",)
 PREFILLS = SPLITS_REPLIES = ALTERNATES = True

@@ -11,6 +11,7 @@ from carryon.wire.blocks import BlockReader, Progress, Thought
 
 NAME = "chat"
 KEY = "messages"
+TEXT = "text"
 PROMPT_KEYS: tuple[str, ...] = ("tools",)
 REPLY_LIMITS: tuple[str, ...] = ("max_tokens", "max_completion_tokens")
 PREFILLS = SPLITS_REPLIES = ALTERNATES = False

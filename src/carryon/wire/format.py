@@ -60,6 +60,8 @@ class Format(Wire, Protocol):
     def lasts(self, message: Json) -> bool:
         """Whether a message holds provider state, which `residue` keeps."""
 
+    TEXT: str  # the type of a text block in a request
+
     def reply(self, text: str) -> Json:
         """A made-up reply."""
 

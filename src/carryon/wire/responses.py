@@ -11,6 +11,7 @@ from carryon.wire.blocks import BlockReader, Progress, Thought
 
 NAME = "responses"
 KEY = "input"
+TEXT = "input_text"
 PROMPT_KEYS: tuple[str, ...] = ("instructions", "tools")
 REPLY_LIMITS: tuple[str, ...] = ("max_output_tokens",)
 PREFILLS = ALTERNATES = False

@@ -10,7 +10,7 @@ from carryon.core.lineage import Lineage
 from carryon.core.messages import Json
 from carryon.core.records.words import Note
 from carryon.core.steps import Step
-from carryon.wire import WIRES, Wire, blocks, outputs
+from carryon.wire import FORMATS, WIRES, Format, Wire, blocks, outputs
 from carryon.wire.history import History, plain
 from carryon.wire.request import CacheMarks
 
@@ -40,7 +40,7 @@ def assemble(
         outputs.write(view, notice.wire, notice.text, history, number)
     take(len(sources))
     if fold and other_marks and outputs.is_carried(fold, steps):
-        _keep_head_cached(view, history, other_marks)
+        _keep_head_cached(view, FORMATS[fold.wire], history, other_marks)
     shown = (*range(history.head_end), *range(start, len(sources)))
     own = {id(sources[index]): given[index] for index in shown}
     return [own[id(message)] if id(message) in own else plain(message) for message in view]
@@ -85,16 +85,24 @@ def _restate(view: list[Json], wire: Wire, lineage: Lineage, kept: Sequence[Step
         wire.resume(view, [wire.system_message("\n\n".join(modes)) | settings])
 
 
-def _keep_head_cached(view: list[Json], history: History, others: CacheMarks) -> None:
+def _keep_head_cached(
+    view: list[Json], format: Format, history: History, others: CacheMarks
+) -> None:
     """A provider caches only up to a mark, and the client's have long moved on from the head."""
     last = history.head_end - 1
     if last < 0 or last in history.markers or not (history.markers or others.automatic):
         return
     marks = [blocks.cache_marks(message) for message in view]
-    content = blocks.blocks_of(view[last].get("content"))
-    is_text = bool(content) and blocks.type_of(content[-1]) in ("text", "input_text")
-    if is_text and others.used + sum(map(len, marks)) < MOST_CACHE_MARKS:
+    if others.used + sum(map(len, marks)) >= MOST_CACHE_MARKS:
+        return
+    # The checkpoint may have joined the head's last message, so the mark goes in front of it.
+    end = len(blocks.blocks_of(history.sources[last].get("content"))) - 1
+    content = view[last].get("content")
+    if isinstance(content, str):
+        content = [{"type": format.TEXT, "text": content}]
+    content = blocks.blocks_of(content)
+    if end >= 0 and blocks.type_of(content[end]) == format.TEXT:
         # A mark may not outlive one before it, so this one is like the next.
         following = next(chain.from_iterable(marks[last:]), others.automatic)
-        content[-1] = blocks.marked(content[-1], following)
+        content[end] = blocks.marked(content[end], following)
         view[last] = {**view[last], "content": content}

@@ -84,7 +84,7 @@ def relayed(tracking: Tracking, call: Call, at: int) -> None:
 def _doubt(tracking: Tracking, at: int, text: str, call: Call) -> None:
     """Keep words from a result, unless they are open already: each read of a page repeats them."""
     if text and all(words.text != text for words in _open(tracking)):
-        add(tracking, at, text, f"in a result of {one_line(call.name, SUBJECT)}", unsure=True)
+        _add(tracking, at, text, f"in a result of {one_line(call.name, SUBJECT)}", unsure=True)
 
 
 def spoken(tracking: Tracking, step: Step) -> None:
@@ -97,17 +97,24 @@ def spoken(tracking: Tracking, step: Step) -> None:
             Note(key=SETTINGS, steps=(at,), text=text, topic="settings", system=True)
         )
     if step.unsure:
-        add(tracking, at, step.unsure, "", unsure=True)
+        _add(tracking, at, step.unsure, "", unsure=True)
     others_spoke = step.unsure or any(note.kind != "passing" for note in step.notes)
     attached = step.media and step.role == "user" and not others_spoke
     if step.typed or attached:
         via = f"attached {len(step.media)} image or document" if attached else ""
-        add(tracking, at, step.typed, via)
+        _add(tracking, at, step.typed, via)
 
 
-def add(
+def add(tracking: Tracking, at: int, text: str, via: str, prompt: str = "") -> None:
+    """What the user said through a tool. A bare yes or no asks for no reply."""
+    key = _add(tracking, at, text, via, prompt)
+    if not text:
+        tracking.draft.amend(key, answered=True)
+
+
+def _add(
     tracking: Tracking, at: int, text: str, via: str, prompt: str = "", unsure: bool = False
-) -> None:
+) -> str:
     keys = (f"words:{at}.{n}" for n in count())
     key = next(key for key in keys if key not in tracking.draft.records)
     if unsure and not prompt:  # the agent's question still waits for the user
@@ -127,6 +134,7 @@ def add(
     tracking.draft.put(words)
     tracking.pool.said(key, text, at)
     tracking.unanswered.append(key)
+    return key
 
 
 def _note(tracking: Tracking, note: Aside, at: int) -> None:
@@ -142,11 +150,21 @@ def _note(tracking: Tracking, note: Aside, at: int) -> None:
             lookups.used(
                 tracking, Used("tool", f"{note.name}: {subject}", note.text, "ran"), at, ""
             )
+        case "summary":
+            _forget_modes(tracking)
+            _keep(tracking, note, at)
         case "passing":
             _find_folder(tracking, note, at)
         case _:
             _find_folder(tracking, note, at)
             _keep(tracking, note, at)
+
+
+def _forget_modes(tracking: Tracking) -> None:
+    """A client that has cut its history says again which modes hold, but not which have ended."""
+    for note in tracking.draft.records.warm(Note):
+        if note.topic in ("mode", "settings"):
+            tracking.draft.amend(note.key, text="", topic="", system=False)
 
 
 def _find_folder(tracking: Tracking, note: Aside, at: int) -> None:
