@@ -121,8 +121,12 @@ class Tools:
         for step in steps[known:count]:
             for call in filter(tells_folder, step.calls):
                 self.effects(call, shell)
+        if count:
+            self.remember(steps[count - 1], shell)
+        return shell
+
+    def remember(self, step: Step, shell: Shell) -> None:
+        """Note where a step left the shell, so that its calls are not read for that again."""
         if len(self._shells) > MOST_SHELLS:
             self._shells.clear()
-        if count:
-            self._shells[steps[count - 1].hash] = shell.copy()
-        return shell
+        self._shells[step.hash] = shell.copy()

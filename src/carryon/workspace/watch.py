@@ -159,6 +159,7 @@ def look(steps: Sequence[Step], lineage: Lineage, objects: Objects, tools: Tools
     shell = tools.shell_after(steps, len(steps) - len(fresh))
     for step in fresh:
         looking.reply(step, shell)
+        tools.remember(step, shell)
     if direct and looking.ran:
         written = [
             path for path in looking.doubted if objects.written_since(path, ledger.looked_at)
