@@ -1,6 +1,7 @@
 """One `Context` with many conversations, and steering them."""
 
 import asyncio
+import gc
 import json
 import logging
 from concurrent.futures import ThreadPoolExecutor
@@ -144,6 +145,22 @@ def test_a_preview_is_the_view_to_come_and_leaves_no_trace(format, tmp_path):
     assert checkpoint_in(long.ask(preview=True)) and not agent.folds
     with pytest.raises(ConversationError, match="no step"):
         agent.context.recall(3)
+
+
+def test_a_preview_honours_fold():
+    agent = start("chat", budget=50_000)
+    agent.work(6)
+    assert checkpoint_in(agent.ask(preview=True, fold=True))
+    assert not checkpoint_in(agent.ask()) and not agent.folds
+
+
+def test_a_fold_leaves_the_garbage_collector_on(monkeypatch):
+    states, real = [], stages.fold
+    monkeypatch.setattr(
+        stages, "fold", lambda *given: states.append(gc.isenabled()) or real(*given)
+    )
+    fold(start("chat"))
+    assert states and all(states)
 
 
 def test_threads_share_one_context(tmp_path):

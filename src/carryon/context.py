@@ -31,7 +31,7 @@ from carryon.runtime.steering import Steerer
 from carryon.runtime.traffic import Traffic
 from carryon.runtime.visiting import Visits, Which
 from carryon.store.projects import Project
-from carryon.store.store import Store
+from carryon.store.store import Conversation, Store
 from carryon.wire.closing import closing_text
 from carryon.wire.refusals import Refusal
 from carryon.wire.request import Request
@@ -322,6 +322,14 @@ class Context:
     ) -> None:
         self._steerer.unapprove(path, conversation, Sender(caller, name))
 
+    def strike(
+        self, what: int | str, *, conversation: Which = None, caller: str = "", name: str = ""
+    ) -> str:
+        """Undo a project's entry by its number, or strike out a record by its key. Says what it was."""
+        if isinstance(what, int):
+            return self._projects.undo(caller, what)
+        return self._steerer.strike(what, conversation, Sender(caller, name))
+
     def handoff(self, conversation: Which = None, *, caller: str = "", name: str = "") -> str:
         """A checkpoint of a whole conversation, checked against today's files, for a new one."""
         place = self._visits.locate(conversation, Sender(caller, name))
@@ -329,10 +337,11 @@ class Context:
             session.require_workspace(self.settings.workspace)
             return self._handing.handoff(session, tip)
 
-    def resume(self, conversation: str, *, caller: str = "") -> None:
+    def resume(self, conversation: Which = None, *, caller: str = "") -> Conversation:
         """Let the next new history continue this conversation, starting from its handoff."""
-        stored, _ = recall.locate(self._store, conversation, caller=caller)
-        self._sessions.resume(stored)
+        with self._visits.at_end(self._visits.locate(conversation, Sender(caller))) as (session, _):
+            self._sessions.resume(session)
+            return session.conversation
 
     def store_works(self) -> bool:
         return self._traffic.store_works()

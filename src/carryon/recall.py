@@ -23,6 +23,7 @@ IMAGES = 4  # on a page
 SNIPPETS = 3  # lines of one search result
 BEFORE, AFTER = 120, 200  # characters of a line around a search word
 TITLE = 50  # characters
+PLUGIN_MARK = "Served by the CarryOn plugin."  # in a tool's description: that agent folds by itself
 NO_MATCH = "No step matches. Try fewer or other words."
 DESCRIPTION = (
     "Look up earlier steps of this conversation that a <checkpoint> has replaced. Give the "

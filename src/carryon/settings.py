@@ -25,7 +25,7 @@ def _about(text: str, **limits: Any) -> Meta:
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
-    budget: Annotated[Count, _about("Tokens for checkpoint and live tail.", ge=500)] = 50_000
+    budget: Annotated[Count, _about("Tokens for checkpoint and live tail.", ge=500)] = 40_000
     window: Annotated[
         Count, _about("The agent's context window. Default: its model's.", ge=1_000)
     ] = 0

@@ -143,7 +143,7 @@ def test_show_and_handoff_check_todays_files(stored):
     (store.parent / "work" / "hero.svg").write_text("<svg>pale</svg>")
     assert "hero.svg stale" in carryon("show", id, "--store", store)
     assert "added" in carryon("show", id, "--fold", 1, "--store", store)
-    handoff = carryon("handoff", "--store", store)
+    handoff = carryon("handoff", "--store", store, cwd=store.parent / "work")
     assert "hero.svg stale: #4 was said of v1" in handoff
     assert "\x1b" not in handoff
 
@@ -176,12 +176,13 @@ def test_pin_and_approve_reach_a_running_conversation(stored):
     last = json.dumps(context.view(history)[-1])
     assert "user> Keep it at 11pt." in last
     assert "reads well" in last
-    carryon("pin", "Keep it at 11pt.", "--withdraw", "--store", store)
+    carryon("pin", "Keep it at 11pt.", "--withdraw", "--store", store, cwd=work)
     assert "withdrew" in json.dumps(context.view(history)[-1])
-    assert "no file" in carryon("approve", "typo.svg", "--store", store, code=1)
+    assert "no file" in carryon("approve", "typo.svg", "--store", store, cwd=work, code=1)
 
 
-def test_recall_and_forget(stored, tmp_path):
+def test_recall_and_forget(stored, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path / "work")
     _, _, store, id = stored
     assert "| colour profile 7741" in carryon("recall", "colour", "profile", "--store", store)
     assert "Page 1 of" in carryon("recall", 2, "--images", tmp_path / "out", "--store", store)

@@ -1,13 +1,17 @@
 """A killed proxy, a full disk, and a database that is locked or lost."""
 
+import asyncio
 import math
 import resource
 import sqlite3
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
 import pytest
+from aiohttp import web
 from proxied import Client, recall, running, send
 from scripted import Habits, checkpoint_id
 from servers import Serve, free_port
@@ -178,3 +182,24 @@ def test_a_replica_that_never_reached_the_store_folds_the_whole_tail(provider, p
         client.work(3)
     assert client.checkpoint
     assert provider.refusals == []
+
+
+def test_a_stop_cuts_off_what_is_still_open_when_the_grace_ends(provider, monkeypatch):
+    """Left to itself, aiohttp would wait as long again."""
+    timeouts, reached, make = [], threading.Event(), web.ServerRunner
+
+    async def never(_):
+        reached.set()
+        await asyncio.Event().wait()
+
+    def patient(server, shutdown_timeout):
+        timeouts.append(shutdown_timeout)
+        return make(server, shutdown_timeout=3_600)
+
+    provider.override = never
+    monkeypatch.setattr(web, "ServerRunner", patient)
+    with ThreadPoolExecutor() as pool:
+        with running(provider.url) as proxy:
+            answer = pool.submit(Client("chat", provider, proxy.url).post)
+            assert reached.wait(60)
+        assert timeouts and isinstance(answer.exception(), ConnectionError)

@@ -15,6 +15,7 @@ from scripted import Habits, bash, checkpoint_in, filler
 
 from carryon.proxy.replies import Reader, Refusal, Usage
 from carryon.proxy.routes import one_upstream
+from carryon.recall import PLUGIN_MARK
 
 HELLO = b'{ "model":"m",\n "messages":[ {"role":"user","content":"h\\u0065llo"} ], "x":1.50 }'
 every_format = pytest.mark.parametrize("format", rules.FORMATS)
@@ -355,3 +356,10 @@ def test_usage_is_read_across_chunks_and_a_reply_cannot_fake_it():
     for byte in "".join(f"data: {json.dumps(e)}\r\n\r\n" for e in events).encode():
         reader.feed(bytes([byte]))
     assert (reader.usage, reader.refusal) == (Usage(95, 90, 7), None)
+
+
+def test_an_agent_whose_plugin_folds_is_not_folded_again(provider, proxy):
+    client = Client("anthropic", provider, proxy.url)
+    client.tools.append(client.tool("recall", description=PLUGIN_MARK))
+    client.grow(30)
+    assert client.ask() == client.sent

@@ -91,3 +91,28 @@ def test_both_databases_search_and_forget_alike(request, provider, kind):
         [],
     )
     kept.database.close()
+
+
+def test_replicas_share_projects_openings_names_and_edited_histories(
+    provider, postgresql, tmp_path
+):
+    options = {"store": postgresql.database(), "workspace": tmp_path, "personal": True}
+    (tmp_path / "hero.png").write_text("dark")
+    with running(provider.url, **options) as one, running(provider.url, **options) as other:
+        one.context.pin("Prices stay in euros.", project=True)
+        one.context.approve("hero.png", "reads well", name="none")
+        other.context.pin("Use tin.", name="order-17")
+        (tmp_path / "hero.png").write_text("pale")
+        named = Client("chat", provider, "", headers={"CarryOn-Conversation": "order-17"})
+        plain = Client("anthropic", provider, "", Habits(thinking=True))
+        for replica in [one, other] * 3:
+            for client in (named, plain):
+                client.url = replica.url
+                client.reply("", bash("ls", f"hero.png shelf{len(client.ends)}"))
+                assert client.text.count("in euros") == 1
+                assert ("Use tin." in client.text) == (client is named)
+            del named.history[2:-4]
+        assert provider.refusals == [] and "CarryOn-Conversation" not in provider.seen[-2].headers
+        assert "hero.png stale" in named.text and "hero.png stale" in plain.text
+        assert recall(one.url, query="shelf1").count("checkpoint ") == 2
+        assert "Done." in other.context.handoff(name="order-17")

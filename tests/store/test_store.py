@@ -3,6 +3,7 @@
 import sqlite3
 import stat
 import sys
+import threading
 import time
 from contextlib import closing, contextmanager
 
@@ -160,6 +161,16 @@ def test_a_damaged_row_stops_no_view(column, junk, store, caplog):
     assert len(caplog.records) == column.startswith("entries")
     answer = agent.context.answer_recall({"checkpoint": id, "step": 2})
     assert ("damaged" in answer) == column.startswith("archive")
+    assert not agent.context.store_works()
+
+
+def test_a_checkpoint_says_that_steps_are_kept_only_while_they_are(store):
+    agent = start("chat", store=store, recall="look_back")
+    assert "look_back" in fold(agent)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Store, "commit", lambda *_: (_ for _ in ()).throw(StoreError("disk full")))
+        assert "look_back" not in fold(agent) and not agent.context.store_works()
+    assert "look_back" in fold(agent) and agent.context.store_works()
 
 
 def test_forget_leaves_a_secret_in_none_of_the_stores_files(store):
@@ -205,6 +216,40 @@ def test_retention_deletes_only_what_has_been_idle_that_long(retention, days, le
     (agent := start("chat", store=store, retention=retention)).work(2)
     agent.context.close()
     assert len(Store(str(store)).conversations()) == left
+
+
+def test_views_are_served_and_stored_in_the_middle_of_a_deletion(store, monkeypatch):
+    (old := start("chat", store=store)).work(30, words=5)
+    execute(store, "UPDATE conversations SET updated = 0")
+    paused, may_go_on, rows = threading.Event(), threading.Event(), []
+
+    def give_way(_):
+        with closing(sqlite3.connect(store)) as connection:
+            rows.append(connection.execute("SELECT count(*) FROM archive").fetchone()[0])
+        if len(rows) == 2:
+            paused.set()
+            may_go_on.wait(60)
+
+    monkeypatch.setattr("carryon.store.forgetting._Pacer.give_way", give_way)
+    agent = start("chat", store=store, retention=1)
+    agent.ask()
+    assert paused.wait(60) and 0 < rows[1] < rows[0]
+    agent.work(3)
+    old.work(1)  # its client goes on, so it is archived again
+    may_go_on.set()
+    agent.context.close()
+    for each in (agent, old):
+        assert "survey.sh" in Context(store=store).recall(2, conversation=each.history)
+
+
+def test_the_next_deletion_finishes_one_that_was_interrupted(store):
+    start("chat", store=store, request="zqxjhunter2secret").work(30, words=5)
+    other = Store(str(store))
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("carryon.store.forgetting._Pacer.give_way", lambda _: 1 / 0)
+        forget(other.database, [c.id for c in other.conversations()])
+    forget(other.database, [])
+    assert not any(b"hunter2" in file.read_bytes() for file in store.parent.iterdir())
 
 
 def test_a_conversation_dropped_from_memory_goes_on_as_before(store, monkeypatch):

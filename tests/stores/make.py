@@ -11,6 +11,7 @@ sys.path.extend(str(Path(__file__).parents[1] / folder) for folder in ("", "fold
 from scripted import Call, bash, picture, say, start, write
 from test_fold_model import edit, go_on, model_of, proposing
 
+from carryon import Client, Context
 from carryon.store.schema import FORMAT
 
 with tempfile.TemporaryDirectory() as folder:
@@ -41,6 +42,15 @@ with tempfile.TemporaryDirectory() as folder:
     versions["hero.svg"] = "two"
     go_on(agent, 1)
     agent.context.report(agent.context.serve(agent.request()), prompt=1_000)
+    # What format 2 added: a project, an opening, and a conversation with a name.
+    with Context(Path(__file__).anchor, store=store, personal=True) as project:
+        project.pin("Prices stay in euros.", project=True)
+        project.view([{"role": "user", "content": "Hello."}])
+    with Context(store=store) as other:
+        other.pin("Use tin.", name="order-17", caller="shop")
+        other.view(
+            agent.request()["messages"][:3], name="order-17", caller="shop", client=Client("s1")
+        )
     agent.context.close()
     saved = {"history": agent.request(), "view": agent.view, "image": image}
     for suffix, data in (("db", store.read_bytes()), ("json", json.dumps(saved).encode())):

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from carryon.cli import evaluating, logs, measuring, proxy, stored, train
+from carryon.cli import evaluating, logs, measuring, project, proxy, stored, train
 from carryon.cli.printing import complain, prefer_utf8
 from carryon.errors import CarryOnError
 
@@ -22,10 +22,14 @@ for command in (
     measuring.audit,
     measuring.drift,
     logs.handoff,
+    project.status,
     stored.show,
+    stored.view,
     stored.recall,
-    stored.pin,
-    stored.approve,
+    project.pin,
+    project.approve,
+    project.restore,
+    project.strike,
     stored.forget,
     stored.mcp,
 ):

@@ -5,11 +5,32 @@ from typing import Annotated
 
 import typer
 
-from carryon import settings
-from carryon.cli import stored
+from carryon.cli import choosing
 from carryon.cli.options import AsJson, Budget, ConversationId, StorePath, Workspace
 from carryon.cli.printing import moment, say, say_json
-from carryon.errors import CarryOnError, LogError
+from carryon.errors import CarryOnError
+
+
+def _of_log(
+    log: Path, call: int | None, budget: int | None, store: str | None, workspace: str | None
+) -> str:
+    """Its steps are archived, so that they can be recalled. If they are already, it has their pins."""
+    from carryon.logs import read
+
+    run = read(log)
+    calls = run.calls[: call - 1] if call else run.calls
+    end = run.calls[len(calls)].at if len(calls) < len(run.calls) else None
+    # A log can't choose the workspace. It can only turn out to be this folder's.
+    here = Path.cwd().resolve()
+    is_here = run.folder is not None and Path(run.folder) in (here, Path.cwd())
+    with choosing.context_of(
+        workspace or (str(here) if is_here else None), store, budget
+    ) as context:
+        text = context.handoff(run.messages[:end])
+    # `written` is today, which alone would make an old log pass for recent work.
+    if logged := max((made.time or 0 for made in calls), default=0):
+        text = text.replace(' written="', f' logged="{moment(logged)}" written="', 1)
+    return text
 
 
 def handoff(
@@ -17,7 +38,7 @@ def handoff(
         Path | None,
         typer.Argument(
             metavar="[LOG]",
-            help="Default: this folder's newest Claude Code or Codex log, or else its stored conversation.",
+            help="Default: this folder's last conversation, stored or in a Claude Code or Codex log.",
         ),
     ] = None,
     conversation: ConversationId = None,
@@ -30,29 +51,21 @@ def handoff(
     as_json: AsJson = False,
 ) -> None:
     """Print a checkpoint, to continue in a new conversation or another agent."""
-    from carryon.context import Context
-    from carryon.logs import newest, read
+    from carryon.runtime import latest
 
     if log and conversation:
         raise CarryOnError("give either a log or --conversation")
-    if not (log or conversation or store):
-        try:
-            log = newest(Path.cwd())
-        except LogError:
-            if not stored.exists(settings.load().store):
-                raise
+    kept = choosing.open_store(store, may_create=bool(log))
+    if not (log or conversation or store or latest.of_this_shell(kept)):
+        log = latest.newer_log(choosing.workspace(kept), None if call else choosing.current(kept))
     if log:
-        run = read(log)
-        calls = run.calls[: call - 1] if call else run.calls
-        end = run.calls[len(calls)].at if len(calls) < len(run.calls) else None
-        with Context(workspace, store=":memory:", budget=budget, **stored.NO_MODEL) as context:
-            text = context.handoff(run.messages[:end])
-        # `written` is today, which alone would make an old log pass for recent work.
-        if logged := max((made.time or 0 for made in calls), default=0):
-            text = text.replace(' written="', f' logged="{moment(logged)}" written="', 1)
+        text = _of_log(log, call, budget, store, workspace)
     elif call:
         raise CarryOnError("--call is for a log, not for a stored conversation")
     else:
-        with stored.opened(store, conversation, budget) as (context, found, id):
-            text = context.handoff(id, caller=found.caller)
+        found, _ = choosing.conversation(kept, conversation)
+        if not conversation:
+            choosing.say_which(found)
+        with choosing.context_of(found.workspace, store, budget) as context:
+            text = context.handoff(conversation or found.id, caller=found.caller)
     say_json({"checkpoint": text}) if as_json else say(text)

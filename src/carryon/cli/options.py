@@ -19,7 +19,7 @@ ConversationId = Annotated[
     typer.Option(
         "--conversation",
         "-c",
-        help="A conversation's or a checkpoint's id. Default: the only one of this folder.",
+        help="A conversation's or a checkpoint's id. Default: this folder's latest.",
     ),
 ]
 Withdraw = Annotated[bool, typer.Option("--withdraw", help="Take it back.")]

@@ -2,13 +2,18 @@
 
 import logging
 import shutil
-from typing import Annotated
+from contextlib import closing
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from carryon.cli.options import Budget, StorePath, Workspace
-from carryon.cli.printing import complain
+from carryon.cli.printing import complain, moment
+from carryon.errors import CarryOnError
 from carryon.settings import describe
+
+if TYPE_CHECKING:
+    from carryon.context import Context
 
 Upstream = Annotated[str | None, typer.Option(help=describe("upstream"))]
 Model = Annotated[str | None, typer.Option(help=describe("model"))]
@@ -59,6 +64,27 @@ class _Held(logging.Handler):
         self.lines[self.format(record)] = None
 
 
+def _resume(context: Context) -> None:
+    from carryon import logs
+    from carryon.runtime import latest
+    from carryon.store.store import Store
+
+    workspace, store = context.settings.workspace, Store(context.settings.store)
+    with closing(store.database):
+        own = (
+            each for each in latest.in_workspace(store, workspace) if not (each.caller or each.name)
+        )
+        stored = next(own, None)
+    if log := latest.newer_log(workspace, stored):
+        found = context.resume(logs.read(log).messages)
+        complain(f"continuing the conversation in {log}: {found.title}")
+    elif stored:
+        context.resume(stored.id)
+        complain(f"continuing {stored.id} of {moment(stored.updated)}: {stored.title}")
+    else:
+        raise CarryOnError(f"there is no conversation in {workspace} to continue")
+
+
 def run(
     command: Annotated[
         list[str], typer.Argument(metavar="-- AGENT [ARGUMENT]...", help="The agent's command.")
@@ -72,12 +98,20 @@ def run(
     model: Model = None,
     window: Window = None,
     shadow: Shadow = False,
+    resume: Annotated[
+        bool,
+        typer.Option(
+            "--continue", help="Go on from this folder's last conversation, with any agent."
+        ),
+    ] = False,
 ) -> None:
     """Start an unmodified agent behind a private proxy."""
     import asyncio
 
     from carryon.proxy import child, private
 
+    if resume and shadow:
+        raise CarryOnError("--shadow changes no request, so it can't --continue")
     if not shutil.which(command[0]):
         complain(f"there is no program {command[0]} to run")
         raise typer.Exit(NOT_FOUND)
@@ -85,7 +119,7 @@ def run(
     try:
         code, saved = asyncio.run(
             private.run(
-                command, upstream, shadow,
+                command, upstream, shadow, _resume if resume else None,
                 budget=budget, store=store, workspace=workspace, model=model, window=window,
             )
         )  # fmt: skip

@@ -1,76 +1,30 @@
-"""The commands that look into stored conversations, and steer them."""
+"""The commands that look into stored conversations, and remove them."""
 
 import base64
 import mimetypes
 import re
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from carryon import settings
-from carryon.cli.options import AsJson, ConversationId, Html, StorePath, Withdraw
+from carryon.cli import choosing
+from carryon.cli.options import AsJson, ConversationId, Html, StorePath
 from carryon.cli.printing import complain, moment, say, say_json, say_table
 from carryon.core.text import counted
-from carryon.errors import CarryOnError, ConversationError, StoreError, needing
+from carryon.errors import CarryOnError, ConversationError, needing
 from carryon.measure.report import tables
 
 if TYPE_CHECKING:
-    from carryon.context import Context
     from carryon.core.messages import Media
     from carryon.runtime.overview import Overview
-    from carryon.store.store import Conversation, Store
+    from carryon.store.store import Conversation
 
 _UNITS = {"m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
-NO_MODEL: dict[str, Any] = {"model": "", "preset": "default"}  # for commands that serve no agent
 MOST_ROWS = 40
-
-
-def exists(store: str) -> bool:
-    """Whether a store can be opened without making a new file."""
-    return "://" in store or Path(store).exists()
-
-
-def _store(location: str | None) -> Store:
-    from carryon.store.store import Store
-
-    chosen = settings.load(store=location).store
-    if location and not exists(chosen):
-        raise StoreError(f"there is no store at {chosen}")
-    return Store(chosen)
-
-
-def _select(store: Store, id: str | None) -> tuple[Conversation, str]:
-    from carryon.recall import locate
-
-    if id:
-        return locate(store, id)
-    everywhere = store.conversations()
-    here = [c for c in everywhere if c.workspace and Path.cwd().is_relative_to(c.workspace)]
-    candidates = here or everywhere
-    if len(candidates) == 1:
-        return candidates[0], candidates[0].tip
-    if not candidates:
-        raise ConversationError(f"the store {store.database.name} has no conversations")
-    latest = "".join(f"\n  {c.id}  {moment(c.updated)}  {c.title}" for c in candidates[:5])
-    raise ConversationError(
-        f"choose one of {len(candidates)} conversations with --conversation. The latest:{latest}"
-    )
-
-
-@contextmanager
-def opened(
-    store: str | None, id: str | None, budget: int | None = None
-) -> Iterator[tuple[Context, Conversation, str]]:
-    """A `Context` on a stored conversation's own workspace."""
-    from carryon.context import Context
-
-    found, _ = _select(_store(store), id)
-    with Context(found.workspace, store=store, budget=budget, **NO_MODEL) as context:
-        yield context, found, id or found.id
 
 
 def _say_conversations(conversations: list[Conversation]) -> None:
@@ -120,9 +74,9 @@ def show(
     """List the stored conversations, or show one's carriers and folds."""
     from carryon.runtime.overview import overview
 
-    kept = _store(store)
+    kept = choosing.open_store(store)
     if conversation or fold or html:
-        found, tip = _select(kept, conversation)
+        found, tip = choosing.conversation(kept, conversation)
         view = overview(kept, found, tip)
         if html:
             from carryon.measure.report import page, sections
@@ -135,6 +89,20 @@ def show(
         _say_conversations(conversations)
     else:
         say(f"The store {kept.database.name} has no conversations.")
+
+
+def view(
+    conversation: ConversationId = None, store: StorePath = None, as_json: AsJson = False
+) -> None:
+    """Print what the model sees now: the head, the checkpoint, the live tail and the notices."""
+    from carryon.runtime.overview import present_view
+
+    kept = choosing.open_store(store)
+    found, tip = choosing.conversation(kept, conversation, to_read=True)
+    if not conversation:
+        choosing.say_which(found)
+    text = present_view(kept, found, tip)
+    say_json({"view": text}) if as_json else say(text)
 
 
 def recall(
@@ -150,14 +118,21 @@ def recall(
     store: StorePath = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print an archived step, or search the steps."""
-    from carryon.recall import recall
+    """Print an archived step, or search this folder's conversations."""
+    from carryon.recall import recall, search_project, step_number
+    from carryon.runtime.session import newest_step
 
-    kept, words = _store(store), " ".join(what)
-    found, tip = _select(kept, conversation)
-    number = int(words) if re.fullmatch(r"\d{1,9}", words) and not search else None
-    branch = kept.branch(found.id, tip)
-    recalled = recall(kept, found.id, branch, words if number is None else number, page)
+    kept, words = choosing.open_store(store), " ".join(what)
+    number = step_number(words if search else f"#{words.removeprefix('#')}")
+    project = None if conversation or number is not None else choosing.project(kept)[0]
+    if project and kept.conversations(**project._asdict()):
+        recalled = search_project(kept, project, words, page)
+    else:
+        found, tip = choosing.conversation(kept, conversation, to_read=True)
+        if not conversation:
+            choosing.say_which(found)
+        branch = kept.branch(found.id, newest_step(kept, found) if tip == found.tip else tip)
+        recalled = recall(kept, found.id, branch, words if number is None else number, page)
     if as_json:
         attached = [{"mime": image.mime, "data": image.data} for image in recalled.images]
         say_json({"text": str(recalled), "page": page, "pages": recalled.pages, "images": attached})
@@ -180,40 +155,6 @@ def _save(images: Sequence[Media], folder: Path, stem: str) -> None:
         complain(f"saved {path}")
 
 
-def pin(
-    text: Annotated[str, typer.Argument(help="The words to keep.")],
-    conversation: ConversationId = None,
-    withdraw: Withdraw = False,
-    store: StorePath = None,
-) -> None:
-    """Keep some words in a conversation's view, from its next call on."""
-    with opened(store, conversation) as (context, found, id):
-        (context.unpin if withdraw else context.pin)(text, conversation=id, caller=found.caller)
-    say(f"{'Pin withdrawn from' if withdraw else 'Pinned in'} {found.id}: {found.title}")
-
-
-def approve(
-    path: Annotated[str, typer.Argument(help="A file in the conversation's workspace.")],
-    reason: Annotated[str, typer.Option(help="Why this version was chosen.")] = "",
-    conversation: ConversationId = None,
-    withdraw: Withdraw = False,
-    store: StorePath = None,
-) -> None:
-    """Approve a file as it is now. If it changes, the agent is told."""
-    with opened(store, conversation) as (context, found, id):
-        if found.workspace and Path.cwd().is_relative_to(found.workspace) and "://" not in path:
-            path = str(Path(path).absolute())
-        if withdraw:
-            context.unapprove(path, conversation=id, caller=found.caller)
-        else:
-            context.approve(path, reason, conversation=id, caller=found.caller)
-    say(f"{'Approval withdrawn from' if withdraw else 'Approved in'} {found.id}: {found.title}")
-    if not (found.workspace or withdraw):
-        say(
-            "The conversation has no workspace, so the approval is unverified: changes won't be noticed."
-        )
-
-
 def forget(
     conversations: Annotated[
         list[str] | None,
@@ -223,31 +164,45 @@ def forget(
         str | None,
         typer.Option(metavar="AGE", help="All that were idle for this long: 12h, 30d, 8w."),
     ] = None,
+    project: Annotated[
+        bool,
+        typer.Option(
+            "--project", help="All of this folder's, with its rules, approvals and kept files."
+        ),
+    ] = False,
     store: StorePath = None,
     as_json: AsJson = False,
 ) -> None:
     """Remove conversations with all their branches, search rows and images."""
-    if bool(conversations) == bool(older_than):
-        raise CarryOnError("give either the conversations' ids or --older-than")
-    kept = _store(store)
-    if not older_than:
-        named = (_select(kept, id or "?")[0] for id in conversations or ())
-        chosen = list({found.id: found for found in named}.values())
-    elif age := re.fullmatch(r"(\d+(?:\.\d+)?)([mhdw])", older_than):
-        chosen = kept.older_than(time.time() - float(age[1]) * _UNITS[age[2]])
-    else:
-        raise CarryOnError(
-            f"--older-than takes a number with m, h, d or w, such as 30d; got {older_than!r}"
-        )
     from carryon.store import forgetting
 
+    if bool(conversations) + bool(older_than) + project != 1:
+        raise CarryOnError("give either the conversations' ids, --older-than or --project")
+    kept, settled = choosing.open_store(store), 0
+    if older_than:
+        chosen = kept.older_than(time.time() - _seconds(older_than))
+    elif project:
+        workspace = choosing.workspace(kept)
+        chosen = kept.conversations(workspace=workspace)
+        settled = forgetting.forget_project(kept.database, workspace)
+    else:
+        named = (choosing.conversation(kept, id or "?")[0] for id in conversations or ())
+        chosen = list({found.id: found for found in named}.values())
+        settled = forgetting.forget_quotes(kept.database, [found.id for found in chosen])
     forgetting.forget(kept.database, [conversation.id for conversation in chosen])
     if as_json:
-        say_json({"removed": chosen})
-    else:
-        say(f"Removed {counted(len(chosen), 'conversation')}.")
-        if chosen:
-            _say_conversations(chosen)
+        say_json({"removed": chosen, "project_entries": settled})
+        return
+    also = f", and {settled} of the project's rules and approvals" if settled else ""
+    say(f"Removed {counted(len(chosen), 'conversation')}{also}.")
+    if chosen:
+        _say_conversations(chosen)
+
+
+def _seconds(age: str) -> float:
+    if found := re.fullmatch(r"(\d+(?:\.\d+)?)([mhdw])", age):
+        return float(found[1]) * _UNITS[found[2]]
+    raise CarryOnError(f"--older-than takes a number with m, h, d or w, such as 30d; got {age!r}")
 
 
 def mcp(store: StorePath = None) -> None:
@@ -257,5 +212,5 @@ def mcp(store: StorePath = None) -> None:
     from carryon.context import Context
 
     workspace = settings.load().workspace or "."
-    with Context(workspace, store=store, personal=True, **NO_MODEL) as context:
+    with Context(workspace, store=store, personal=True, **choosing.NO_MODEL) as context:
         serve(context)

@@ -26,6 +26,7 @@ class Lineage:
                 self.notices = [(at, notice) for at, notice in self.notices if at == step]
             case Look():
                 self.ledger.add(step, entry)
+                self._supersede_words()
             case Notice():
                 self.notices.append((step, entry))
                 self.undelivered = []
@@ -38,7 +39,7 @@ class Lineage:
                 self.approvals[entry.path] = entry
                 if entry.withdrawn:
                     del self.approvals[entry.path]
-                self._supersede_words(entry)
+                self._supersede_words()
                 self.undelivered.append(entry)
             case Strike():
                 kept = [record for key, record in self.records.items() if key != entry.key]
@@ -47,14 +48,14 @@ class Lineage:
                     self.records.put(record)
                 self.undelivered.append(entry)
 
-    def _supersede_words(self, approval: Approval) -> None:
-        """What the user said of other versions is settled: a file is never approved and stale."""
-        path, ledger = approval.path, self.ledger
-        if approval.version and not approval.withdrawn and path in ledger.spoken:
-            steps = ledger.spoken[path]
-            ledger.spoken[path] = [
-                n for n in steps if ledger.version_at(path, n) == approval.version
-            ]
+    def _supersede_words(self) -> None:
+        """While a file is as it was approved, what was said of its other versions is settled."""
+        ledger = self.ledger
+        for path, approval in self.approvals.items():
+            version = approval.version
+            if version and version == ledger.current.get(path) and path in ledger.spoken:
+                steps = ledger.spoken[path]
+                ledger.spoken[path] = [n for n in steps if ledger.version_at(path, n) == version]
 
     def stands(self, entry: Steering) -> bool:
         """Whether there is a pin of this entry's text, or an approval of its path."""

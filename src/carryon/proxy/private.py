@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +17,10 @@ from carryon.proxy.clients.launch import Launch
 from carryon.proxy.metrics import Metrics
 from carryon.proxy.routes import Mounts
 from carryon.proxy.server import Proxy, bind
+from carryon.runtime import latest
 
 HOST = "127.0.0.1"
+TOKEN_BYTES = 16
 
 
 def summary(metrics: Metrics, program: str, shadow: bool) -> str:
@@ -38,12 +40,20 @@ def summary(metrics: Metrics, program: str, shadow: bool) -> str:
 
 
 async def run(
-    command: Sequence[str], upstream: str | None, shadow: bool, **given: Any
+    command: Sequence[str],
+    upstream: str | None,
+    shadow: bool,
+    resume: Callable[[Context], None] | None,
+    **given: Any,
 ) -> tuple[int, str]:
-    """The agent's exit code, and a line on what was saved. `given` is for `Context`."""
+    """The agent's exit code, and a line on what was saved. `given` is for `Context`.
+
+    `resume` chooses the conversation that the agent continues.
+    """
     chosen = settings.load(upstream=upstream, **given)
     # The token keeps this machine's other users away from the archive and the workspace.
-    token, mounts = secrets.token_hex(16), Mounts(chosen.upstream)
+    token, run_id = secrets.token_hex(TOKEN_BYTES), secrets.token_hex(TOKEN_BYTES)
+    mounts = Mounts(chosen.upstream)
     with (
         bind(HOST, 0) as listener,
         # Windows can't delete a file that one of the agent's own children still has open.
@@ -59,12 +69,17 @@ async def run(
             offers_recall=not shadow,
         )
         clients.point(launch)
+        launch.env["CARRYON_PROXIED"] = "1"  # an installed plugin then stands down
         if shadow:  # so that no live conversation gets its entries
             given["store"] = ":memory:"
-        elif given.get("store"):  # for the agent's own `carryon` commands
-            launch.env["CARRYON_STORE"] = chosen.store
-        with Context(**given, recall=chosen.recall or launch.recall) as context:
-            proxy = Proxy(context, mounts, Access(HOST, {"": token}), shadow)
+        else:  # for the agent's own `carryon` commands
+            launch.env[latest.RUN] = run_id
+            if given.get("store"):
+                launch.env["CARRYON_STORE"] = chosen.store
+        with Context(**given, recall=chosen.recall or launch.recall, personal=True) as context:
+            if resume:
+                resume(context)
+            proxy = Proxy(context, mounts, Access(HOST, {"": token}), shadow, run_id)
             async with proxy.serving(listener):
                 program = shutil.which(launch.program) or launch.program
                 code = await child.run([program, *launch.arguments], launch.env)

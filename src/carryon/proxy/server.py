@@ -46,6 +46,12 @@ class _WithoutDetail(logging.LoggerAdapter[logging.Logger]):
         pass
 
 
+def _hang_up(server: web.Server) -> None:
+    for connection in server.connections:
+        if connection.transport:
+            connection.transport.abort()
+
+
 def bind(host: str, port: int) -> socket.socket:
     """Port 0 takes a free one."""
     try:
@@ -89,7 +95,10 @@ class Proxy:
             asyncio.get_running_loop().run_in_executor(None, self._warm_up)
             yield
         finally:
+            # Left alone, aiohttp would wait out its timeout twice.
+            deadline = asyncio.get_running_loop().call_later(grace, _hang_up, server)
             await runner.cleanup()
+            deadline.cancel()
             await upstream.close()
             self._views.close()
 

@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from msgspec import Struct, structs
+from msgspec import Raw, Struct, structs
 
 from carryon.context import Context, Served
 from carryon.core.identity import Sender
@@ -15,6 +15,7 @@ from carryon.core.usage import Usage
 from carryon.errors import HistoryError
 from carryon.proxy import body
 from carryon.proxy.metrics import Metrics
+from carryon.recall import PLUGIN_MARK
 from carryon.wire.refusals import Refusal
 
 WORKERS = 16  # as many as the store has connections
@@ -30,6 +31,14 @@ class Call(Struct, frozen=True):
     sender: Sender
     served: Served
     data: bytes | None  # None if the client's own bytes will do
+
+
+def _to_fold(data: bytes) -> Json | None:
+    """The request, unless it has no history or comes from an agent whose plugin folds it."""
+    request = body.split(data)
+    tools = request.get("tools") if request else None
+    described = bytes(tools) if isinstance(tools, Raw) else str(tools).encode(errors="replace")
+    return None if PLUGIN_MARK.encode() in described else request
 
 
 class Views:
@@ -71,7 +80,7 @@ class Views:
         """None if the body holds no history that can be read."""
 
         def work() -> Call | None:
-            request = body.split(data)
+            request = _to_fold(data)
             return self._serve(request, sender) if request else None
 
         return await self._start(work)
@@ -80,7 +89,7 @@ class Views:
         """The view to count, if it isn't the request itself."""
 
         def work() -> bytes | None:
-            if self._shadow or not (request := body.split(data)):
+            if self._shadow or not (request := _to_fold(data)):
                 return None
             view = self._context.view(request, preview=True, **structs.asdict(sender))
             return None if view == request else body.join(view)

@@ -26,13 +26,17 @@ class Noticing:
             session.add(found)
         return found
 
+    def news(self, session: Session) -> str:
+        """Look, and put into words what the agent has not been told yet."""
+        found = self.look(session)
+        return watch.tell(session.steps, session.lineage, found, self._tools)
+
     def notice(self, session: Session, request: Request) -> None:
         """Look, and add a notice if the agent has something to be told."""
         if not (self._objects or session.lineage.undelivered) or not session.takes_text(request):
             return
         with self._contained("notice"):
-            found = self.look(session)
-            if text := watch.tell(session.steps, session.lineage, found, self._tools):
+            if text := self.news(session):
                 session.add(Notice(at=session.now(), text=text, wire=session.wire(request).NAME))
 
     def answer_stubs(self, session: Session, request: Request) -> None:

@@ -9,11 +9,11 @@ from collections import OrderedDict
 from collections.abc import Sequence
 
 from carryon.core.entries import Entry, Steering
-from carryon.core.identity import Sender, alias
+from carryon.core.identity import Sender
 from carryon.core.steps import Step
 from carryon.runtime.journal import Clock
 from carryon.runtime.traffic import Traffic
-from carryon.store.openings import Opening
+from carryon.store.openings import Opening, key_of
 
 LIFE = 86_400  # seconds; after that, a run that opens alike is taken to be another
 MOST_IN_MEMORY = 10_000
@@ -22,7 +22,7 @@ MOST_IN_MEMORY = 10_000
 def keys_of(head: Sequence[Step], sender: Sender) -> list[str]:
     """A head's key comes last, after those that it had before the client added to it."""
     hashes = (hash for step in head for hash in (*step.marks, step.hash))
-    return [alias(sender.caller, sender.client.session, hash) for hash in hashes]
+    return [key_of(hash, sender.client.session) for hash in hashes]
 
 
 def steering_in(entries: Sequence[Entry]) -> list[Steering]:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from carryon.calls.tools import Tools
 from carryon.checkpoint.describe import Describer
 from carryon.core.entries import Fold
+from carryon.core.masking import mask
 from carryon.core.records import (
     Command,
     File,
@@ -19,10 +20,11 @@ from carryon.core.records import (
     is_carrier,
 )
 from carryon.core.steps import ID_LENGTH
+from carryon.core.transcript import transcript
 from carryon.core.usage import Usage
 from carryon.runtime.noticing import Noticing
 from carryon.runtime.projects import Projects
-from carryon.runtime.session import stored_session
+from carryon.runtime.session import Session, stored_session
 from carryon.runtime.traffic import Traffic
 from carryon.store.store import Conversation, Store
 from carryon.workspace import notices
@@ -106,10 +108,33 @@ def objects_in(workspace: str) -> Objects:
     return Objects(Folder(Path(workspace)) if is_here else None, None)
 
 
-def overview(store: Store, conversation: Conversation, tip: str) -> Overview:
+def _today(store: Store, conversation: Conversation, tip: str) -> tuple[Session, str]:
+    """A stored branch after a look at today's files, and the notice that its next view would get."""
     session, objects = stored_session(store, conversation, tip), objects_in(conversation.workspace)
-    projects = Projects(Traffic(store), objects, conversation.workspace)
-    Noticing(objects, Tools({}), projects).look(session)
+    noticing = Noticing(
+        objects, Tools({}), Projects(Traffic(store), objects, conversation.workspace)
+    )
+    return session, noticing.news(session)
+
+
+def present_view(store: Store, conversation: Conversation, tip: str) -> str:
+    """A view as text. Steps are shown as they were archived, whatever a client has cleared since."""
+    session, pending = _today(store, conversation, tip)
+    fold, steps, lines = session.lineage.fold, session.steps, []
+    for step in steps[: session.head] if fold else ():
+        lines += transcript(step)
+    lines += [fold.checkpoint] if fold else []
+    told = list(session.lineage.notices)
+    for step in steps[fold.start - 1 :] if fold else steps:
+        while told and told[0][0] < step.number:
+            lines.append(told.pop(0)[1].text)
+        lines += transcript(step)
+    lines += [notice.text for _, notice in told]
+    return mask("\n".join([*lines, pending]).rstrip())
+
+
+def overview(store: Store, conversation: Conversation, tip: str) -> Overview:
+    session, _ = _today(store, conversation, tip)
     lineage, branch = session.lineage, session.branch(tip)
     folds = [
         _summary(entry, number, branch[number - 1])

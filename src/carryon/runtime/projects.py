@@ -40,6 +40,10 @@ class Standing:
         return next(id for id, other in self.entries.items() if other is entry)
 
 
+def subject_of(entry: Pin | Approval) -> str:
+    return f'the rule "{entry.text}"' if isinstance(entry, Pin) else f"the approval of {entry.path}"
+
+
 def _comes_up(path: str, text: str) -> bool:
     name = posixpath.basename(path) or path
     return name in text and has_whole(text, name)
@@ -88,13 +92,13 @@ class Projects:
         is_approved = data is not None and sha256(data).hexdigest().startswith(entry.version)
         return data if is_approved else None
 
-    def undo(self, caller: str, id: int) -> Steering:
-        """Remove an entry, so that what stood before it stands again."""
+    def undo(self, caller: str, id: int) -> str:
+        """Remove an entry, so that what stood before it stands again, and say what it was."""
         entry = self.standing(caller).entries.get(id)
-        if not entry:
+        if not isinstance(entry, Pin | Approval):
             raise ConversationError(f"this project has no rule or approval {id}")
         self._traffic.store.projects.remove(self._project(caller), id)
-        return entry
+        return ("the withdrawal of " if entry.withdrawn else "") + subject_of(entry)
 
     def latest_sessions(self, caller: str, count: int) -> Iterator[Session]:
         """The latest conversations in which the user spoke, as the store has them."""

@@ -19,7 +19,7 @@ from carryon.core.entries import Approval, Pin
 from carryon.core.messages import Json
 from carryon.core.steps import Step
 from carryon.errors import CarryOnError
-from carryon.runtime.projects import Projects
+from carryon.runtime.projects import Projects, subject_of
 from carryon.runtime.session import Session
 from carryon.runtime.steering import Steerer
 
@@ -92,6 +92,11 @@ def _require_unchanged(words: _Words, approval: Approval) -> None:
         raise CarryOnError(f"{path} may have changed since the user said that. Ask again.")
 
 
+def _source(session: Session) -> str:
+    """Before the first reply a conversation has no id yet, and its head's hash stands for it."""
+    return session.id or session.steps[-1].hash
+
+
 def _reason(words: _Words, quote: str) -> str:
     if not quote.strip():
         return ""
@@ -140,14 +145,11 @@ class Remembering:
             raise CarryOnError("the user didn't type those words. Copy them exactly.")
         with words.session.lock:
             entry = self._entry(call, words, caller)
-        self._projects.add(caller, structs.replace(entry, project=True), quotes=words.session.id)
-        done = "Withdrawn" if entry.withdrawn else "Recorded for this project"
-        subject = (
-            f"the rule {entry.text!r}"
-            if isinstance(entry, Pin)
-            else f"the approval of {entry.path}"
+        self._projects.add(
+            caller, structs.replace(entry, project=True), quotes=_source(words.session)
         )
-        return f"{done}: {subject}. Tell the user, who can see and undo it with `carryon status`."
+        done = "Withdrawn" if entry.withdrawn else "Recorded for this project"
+        return f"{done}: {subject_of(entry)}. Tell the user; `carryon status` can undo it."
 
     def _entry(self, call: _Call, words: _Words, caller: str) -> Pin | Approval:
         typed, now = words.step.typed, words.session.now()

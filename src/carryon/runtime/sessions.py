@@ -80,11 +80,11 @@ class Sessions:
             if self._sessions.get(session.id) is session:
                 del self._sessions[session.id], self._weights[session.id]
 
-    def resume(self, stored: Conversation) -> None:
-        if stored.workspace != self._workspace:
-            raise ConversationError(
-                f"that conversation's workspace is {stored.workspace or 'not set'}"
-            )
+    def resume(self, session: Session) -> None:
+        stored = session.conversation
+        session.require_workspace(self._workspace)
+        if not session.id:
+            raise ConversationError("there is nothing to continue before the first reply")
         if stored.name:
             raise ConversationError(f"that conversation goes on under its name, {stored.name!r}")
         self._resuming[stored.caller] = stored.id

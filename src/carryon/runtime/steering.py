@@ -5,10 +5,12 @@ from contextlib import suppress
 
 from msgspec import structs
 
-from carryon.core.entries import MISSING, Approval, Pin, Steering
+from carryon.checkpoint.describe import Describer
+from carryon.core.entries import MISSING, Approval, Pin, Steering, Strike
 from carryon.core.identity import Sender
 from carryon.core.lineage import Lineage
 from carryon.core.paths import Paths
+from carryon.core.records import is_carrier
 from carryon.errors import CarryOnError, ConversationError, StoreError
 from carryon.runtime.journal import Clock
 from carryon.runtime.openings import steering_in
@@ -101,6 +103,17 @@ class Steerer:
             self._projects.add(sender.caller, structs.replace(entry, project=True))
         else:
             self.steer(entry, which, sender)
+
+    def strike(self, key: str, which: Which, sender: Sender) -> str:
+        place = self._visits.locate(which, sender)
+        with self._visits.at_end(place) as (session, tip):
+            lineage = session.lineage_at(tip)
+        if key not in lineage.records or not is_carrier(lineage.records[key]):
+            raise ConversationError(f"that conversation has no carrier {key!r}")
+        describer = Describer(lineage.records, lineage.ledger, self._workspace)
+        summary = describer.lines(lineage.records[key], 0)[0]
+        self._place(Strike(at=self._clock(), key=key, summary=summary), place)
+        return summary
 
     def _is_in_project(self, entry: Pin | Approval, caller: str) -> bool:
         if not self._workspace:

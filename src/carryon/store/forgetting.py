@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
+from carryon.core.messages import DIGEST_BYTES
 from carryon.errors import StoreError
 from carryon.store import schema
 from carryon.store.database import Database
@@ -19,6 +20,12 @@ INDEX_PAGES = 64  # rewritten in one transaction
 # A waiting process asks for SQLite's lock at growing intervals, so it must find it free for a while.
 WORK_SECONDS, REST_SECONDS = 0.02, 0.02
 _SMALL_TABLES = (steps, schema.entries, schema.usage, schema.aliases)
+# A first request that was sent twice leaves its opening behind.
+_OPENINGS = schema.openings.delete().where(
+    sa.func.substr(schema.openings.c.key, 1, DIGEST_BYTES * 2).in_(
+        sa.select(steps.c.hash).where(steps.c.conversation == sa.bindparam("of"))
+    )
+)
 
 
 class _Pacer:
@@ -37,6 +44,7 @@ def _unlink(database: Database, id: str, idle_since: float | None) -> None:
         row = row.where(conversations.c.updated < idle_since)
     with database.connect(write=True) as connection:
         if connection.execute(row).rowcount:
+            connection.execute(_OPENINGS, {"of": id})
             for table in _SMALL_TABLES:
                 connection.execute(table.delete().where(table.c.conversation == id))
             note = database.insert(forgotten).on_conflict_do_nothing()
@@ -98,8 +106,10 @@ def forget(database: Database, ids: Sequence[str], idle_since: float | None = No
 def forget_quotes(database: Database, ids: Sequence[str]) -> int:
     """Remove the rules and approvals that quote these conversations, and count them."""
     entries = schema.project_entries
+    hashes = sa.select(steps.c.hash).where(steps.c.conversation.in_(ids))
+    is_quote = entries.c.quotes.in_(ids) | entries.c.quotes.in_(hashes)
     with database.connect(write=True) as connection:
-        return connection.execute(entries.delete().where(entries.c.quotes.in_(ids))).rowcount
+        return connection.execute(entries.delete().where(is_quote)).rowcount
 
 
 def forget_project(database: Database, workspace: str) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from carryon.core.entries import Entry
+from carryon.core.messages import digest
 from carryon.store import packing
 from carryon.store.database import Database
 from carryon.store.schema import openings
@@ -14,6 +15,11 @@ class Opening(Struct, frozen=True):
     at: float  # when it was last served or steered
     views: int  # that were served and have had no reply
     entries: tuple[Entry, ...]
+
+
+def key_of(head: str, session: str) -> str:
+    """It starts with the head's hash, by which forgetting a conversation finds it."""
+    return head + digest(session).hex()
 
 
 class StoredOpenings:

@@ -92,7 +92,7 @@ project_entries = Table(
     Column("id", Integer, primary_key=True),
     Column("caller", Text, nullable=False),
     Column("workspace", Text, nullable=False),
-    Column("quotes", Text, nullable=False),  # the conversation whose words it holds, if any
+    Column("quotes", Text, nullable=False),  # the conversation or head that it quotes, if any
     Column("body", LargeBinary, nullable=False),
     Column("data", LargeBinary),  # an approved file's bytes
 )

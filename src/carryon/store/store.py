@@ -202,6 +202,10 @@ class Store:
             rows = connection.execute(query.order_by(conversations.c.updated.desc()))
             return [Conversation(*row) for row in rows]
 
+    def workspaces(self) -> list[str]:
+        with self.database.connect() as connection:
+            return list(connection.scalars(sa.select(conversations.c.workspace).distinct()))
+
     def find(self, id: str, **equal: str) -> list[tuple[Conversation, str]]:
         """Conversations with this id or with a checkpoint of this id, and the step that it names."""
 
