@@ -9,7 +9,7 @@ from msgspec import structs
 
 from carryon.checkpoint.blocks import blocks
 from carryon.checkpoint.copies import EDITED, FOUND, UNPLACED, WRITTEN, Line
-from carryon.checkpoint.outline import Signature, purpose, signatures
+from carryon.checkpoint.outline import Signature, purpose, signatures, top_level_parts
 from carryon.checkpoint.sections import Section
 from carryon.checkpoint.sheet import (
     DEFINES,
@@ -42,17 +42,16 @@ def text_of(lines: list[Line]) -> str:
 
 
 def _quoted(text: str) -> Passage:
-    return measure("\n".join(quoted(text)), prose=False)
+    return measure("\n".join(quoted(text + "\n")), prose=False)
 
 
-def _outline(path: str, text: str) -> list[tuple[Signature, Passage, Passage]]:
-    found = signatures(path, text)
-    return [(each, measure(one_line(each.name), prose=False), _quoted(each.text)) for each in found]
+def _outline(path: str, text: str) -> list[tuple[Signature, Passage]]:
+    return [(each, measure(one_line(each.name), prose=False)) for each in signatures(path, text)]
 
 
 def _blocks(text: str) -> list[tuple[range, str]]:
     lines = text.split("\n")
-    return [(block, "\n".join(lines[block.start : block.stop]).rstrip()) for block in blocks(lines)]
+    return [(block, "\n".join(lines[block.start : block.stop])) for block in blocks(lines)]
 
 
 class Code:
@@ -88,36 +87,44 @@ class Code:
             "just used": not self._used.isdisjoint(passage.names),
         }
 
-    def outline(self) -> Iterator[Offer]:
-        """Where no disk can tell, it is of the file as last seen, as the section's heading says."""
-        pool, copy = self._pool, self._copy
+    def _signatures(self) -> Iterator[tuple[Signature, Passage, int, Line]]:
+        """Where no disk can tell, they are of the file as last seen, as the section's heading says."""
+        copy = self._copy
         for first, lines in stretches(
             copy.lines if self._sheet.material.checked else copy.remembered
         ):
-            for signature, name, whole in pool.remembered(
-                _outline, self._file.path, text_of(lines)
-            ):
-                line = lines[signature.row]
-                piece = Piece(
-                    Section.FILES, self._file, name, first + signature.row, 0,
-                    DEFINES, self._title, line.text,
-                )  # fmt: skip
-                known = pool.names.get(signature.name)
-                is_added = line.origin in (WRITTEN, EDITED)
-                is_relied_on = bool(known and (known.said or known.used > line.step))
-                features = {
-                    "age": log1p(self._now - line.step),
-                    "added": is_added,
-                    "spoken of": bool(known and known.said),
-                }
-                if not (signature.text and (is_added or is_relied_on)):
-                    if signature.text or (is_relied_on and line.step > self._sheet.spoke_at):
-                        yield Offer(piece, {})
-                    continue
-                yield Offer(piece, {"signature": features | {"name alone": 1}})
-                if signature.name.lower().startswith("test"):  # its name says all that there is
-                    continue
-                to_edit = self._to_edit(whole, piece.start, [line]) | {"signature": 1}
+            row = 0
+            for part in top_level_parts(text_of(lines)):  # after an edit, most are as they were
+                for signature, name in self._pool.remembered(_outline, self._file.path, part):
+                    yield signature, name, first + row + signature.row, lines[row + signature.row]
+                row += part.count("\n")
+
+    def outline(self) -> Iterator[Offer]:
+        """Any definition by its name, and in full those that the agent added or relies on."""
+        for signature, name, number, line in self._signatures():
+            piece = Piece(
+                Section.FILES, self._file, name, number, 0, DEFINES, self._title, line.text
+            )
+            known = self._pool.names.get(signature.name)
+            is_added = line.origin in (WRITTEN, EDITED)
+            is_relied_on = bool(known and (known.said or known.used > line.step))
+            if not (signature.text and (is_added or is_relied_on)):
+                if known and (
+                    signature.text or (is_relied_on and line.step > self._sheet.spoke_at)
+                ):
+                    yield Offer(piece, {})
+                continue
+            features = {
+                "age": log1p(self._now - line.step),
+                "added": is_added,
+                "spoken of": bool(known and known.said),
+            }
+            yield Offer(piece, {"signature": features | {"name alone": 1}})
+            if not signature.name.lower().startswith(
+                "test"
+            ):  # a test's name says all that there is
+                whole = self._pool.remembered(_quoted, signature.text)
+                to_edit = self._to_edit(whole, number, [line]) | {"signature": 1}
                 piece = structs.replace(piece, passage=whole, label=OUTLINE)
                 yield Offer(piece, {"signature": features, "block": to_edit})
 
@@ -135,10 +142,10 @@ class Code:
             for block, text in self._pool.remembered(_blocks, text_of(lines)):
                 own, start = lines[block.start : block.stop], first + block.start
                 is_in_view = all(line.step >= self._sheet.kept for line in own)
-                if not text or is_in_view or all(line.origin == FOUND for line in own):
+                if not text.strip() or is_in_view or all(line.origin == FOUND for line in own):
                     continue
                 passage, place = self._pool.remembered(_quoted, text), _BLOCKS_START + start
-                label = f"From about line {start}:\n" if start < UNPLACED else "From your edit:\n"
+                label = f"From about line {start}:\n" if start < UNPLACED else "At a line that is not known:\n"
                 piece = Piece(
                     Section.FILES, self._file, passage, place, place + len(own), label,
                     self._title, text,

@@ -113,11 +113,15 @@ def show(sheet: Sheet, reserved: list[Kept]) -> None:
     }
     for reply in sheet.latest(Finding):
         if reply.closing and reply.step in shown and 0 not in sheet.pieces[reply.key]:
-            start = questions.opening(reply.claim)
+            start = sheet.material.pool.remembered(questions.opening, reply.claim)
             if start not in shown[reply.step]:
                 sheet.put(
                     Section.TALK, [f"#{reply.step} you> {start} …"], reply.step - BEFORE_PROSE
                 )
                 shown[reply.step] += f" {start}"
     for kept in reserved:
-        sheet.put(Section.TALK, kept.lines(shown.get(kept.words.prompt_step, "")), kept.words.step)
+        sheet.put(
+            Section.TALK,
+            sheet.material.pool.remembered(Kept.lines, kept, shown.get(kept.words.prompt_step, "")),
+            kept.words.step,
+        )

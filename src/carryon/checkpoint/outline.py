@@ -14,6 +14,7 @@ SMALL_TYPE = 700  # characters; a type's fields are its interface, so a small on
 _OPENING_COMMENT = re.compile(
     r'(?:#![^\n]*\n)?\s*+((?:"""|/\*\*?)\s*+[^\n]{10,200}|(?://|#) [^\n]{10,200})'
 )
+_BETWEEN_DEFINITIONS = re.compile(r"(?<=\n}\n\n)|(?<=\n\n\n)(?=def |class |@)")
 _COMMENT = re.compile(r"\s*(?://|/\*|\*)")
 
 
@@ -115,6 +116,11 @@ def _type(source: bytes, node: Node, known: int) -> str:
 
 def _start(nodes: dict[str, list[Node]]) -> int:
     return min(node.start_byte for each in nodes.values() for node in each)
+
+
+def top_level_parts(text: str) -> list[str]:
+    """The text cut where one definition surely ends, so that each part parses on its own."""
+    return _BETWEEN_DEFINITIONS.split(text)
 
 
 def purpose(text: str) -> str:

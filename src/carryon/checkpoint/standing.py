@@ -74,6 +74,7 @@ def _requests(sheet: Sheet) -> list[str]:
         return []
     lines = [f"You are working on {cite(in_hand)}, and have not yet replied."]
     seen = [file for file in sheet.folded(File) if file.step > max(sheet.spoke_at, file.changed_at)]
+    seen = [file for file in seen if sheet.describer.holds(file.path, file.step) is not False]
     if seen and latest[1:]:
         lines.append(f"Read since #{sheet.spoke_at}: {_paths(sheet, seen)}.")
     return lines
