@@ -32,11 +32,16 @@ HORIZON = 32  # steps
 STRIDE = 12  # calls between two points
 SHARING = 0.7
 RIDGE = {"name": 10.0, "block": 10.0, "prose": 2.0, "result": 2.0, "signature": 2.0}
-# These are set, not fitted. The first tells agents apart, and a folder of logs has too few of them:
-# fitted, it fills the checkpoints of an agent that always reads before it edits. The second is
-# swayed by any run that goes round in circles, whose needs all lie far back. The third: a sub-agent
-# says much, and the agent repeats what matters of it.
-GIVEN = {"edits this far back": 0.6, "later calls": -0.3, "report": -1.0}
+# These are set, not fitted.
+GIVEN = {
+    # It tells agents apart, and a folder of logs has too few of them. Fitted, it fills the
+    # checkpoints of an agent that always reads before it edits.
+    "block": {"edits this far back": 0.6},
+    # Fitted, it is swayed by any run that goes round in circles, whose needs all lie far back.
+    "result": {"later calls": -0.3},
+    # Readers found settled discussions and sub-agents' reports of less use than the labels say.
+    "prose": {"turns": -0.4, "report": -1.0},
+}
 type Sample = tuple[str, dict[str, float], float]  # a model, features, and a label
 
 
@@ -133,8 +138,9 @@ def fit(model: str, rows: list[tuple[dict[str, float], float]]) -> dict[str, flo
         [[own.get(name, name == "base") for name in names] for own, _ in rows], float
     )
     labels = np.array([label for _, label in rows])
-    free = np.array([name not in GIVEN for name in names])
-    weights = np.array([GIVEN.get(name, 0.0) for name in names])
+    given = GIVEN.get(model, {})
+    free = np.array([name not in given for name in names])
+    weights = np.array([given.get(name, 0.0) for name in names])
     penalty = np.eye(len(names)) * RIDGE[model]
     weights[0], penalty[0, 0] = np.log(labels.mean()), 0
     for _ in range(30):

@@ -54,7 +54,7 @@ def test_the_settings_page_lists_every_setting_and_its_examples_load():
     assert [name for name in settings.Settings.__struct_fields__ if f"`{name}`" not in page] == []
     settings.user_file().parent.mkdir(parents=True)
     settings.user_file().write_text(
-        "".join(blocks("docs/settings.md", "toml") + blocks("docs/folding.md", "toml"))
+        "".join(blocks("docs/settings.md", "toml") + blocks("docs/versions.md", "toml"))
     )
     assert "save_doc" in Context(store=":memory:").settings.tools
 

@@ -145,7 +145,11 @@ class Code:
                 if not text.strip() or is_in_view or all(line.origin == FOUND for line in own):
                     continue
                 passage, place = self._pool.remembered(_quoted, text), _BLOCKS_START + start
-                label = f"From about line {start}:\n" if start < UNPLACED else "At a line that is not known:\n"
+                label = (
+                    f"From about line {start}:\n"
+                    if start < UNPLACED
+                    else "At a line that is not known:\n"
+                )
                 piece = Piece(
                     Section.FILES, self._file, passage, place, place + len(own), label,
                     self._title, text,

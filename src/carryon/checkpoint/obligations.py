@@ -3,6 +3,7 @@
 from carryon.checkpoint import prose
 from carryon.checkpoint.sections import Section
 from carryon.checkpoint.sheet import Sheet, tokens_of
+from carryon.core.paragraphs import without_sketches
 from carryon.core.records import (
     PLAN_MODE,
     Duty,
@@ -23,6 +24,7 @@ from carryon.workspace import notices
 STALE_SHARE, PLAN_SHARE, DUTIES_SHARE, TOLD_SHARE = 0.1, 0.2, 0.2, 0.2
 IN_HAND_SHARE, OLD_NOTES_SHARE = 0.45, 0.04
 _ALWAYS = ("mode", "summary")  # topics of notes
+_PORTABLE = ("summary", "skill", "prompt")  # the others are of one client and one conversation
 LEAST_LEFT = 1_000  # tokens, after a skill or a summary
 CHARACTERS = 3  # to a token, for turning a share into a length
 OLD_NOTE, TOLD = 400, 1_200  # characters
@@ -64,11 +66,9 @@ def plan(sheet: Sheet, room: int) -> None:
     current = [p for p in plans[:1] if not p.approved and sheet.spoke_at <= p.step]
     current += [p for p in plans if p.approved and not talk_has_moved_on(sheet, p)]
     for each in current:
-        pieces = prose.pieces(sheet, Section.PLAN, each, each.text, prose.plan_title(each))
-        if any(file.changed_at > each.step for file in sheet.latest(File)):
-            pieces = [
-                piece for piece in pieces if not prose.has_code(piece)
-            ]  # the files have what came of it
+        is_begun = any(file.changed_at > each.step for file in sheet.latest(File))
+        text = without_sketches(each.text) if is_begun else each.text
+        pieces = prose.pieces(sheet, Section.PLAN, each, text, prose.plan_title(each))
         sheet.take_within(sorted(pieces, key=prose.has_code), room * PLAN_SHARE / len(current))
 
 
@@ -86,9 +86,11 @@ def notes(sheet: Sheet, room: int) -> None:
     left_plan_mode_at = max((plan.step for plan in sheet.latest(Plan) if plan.approved), default=0)
     in_hand, old = room * IN_HAND_SHARE, room * OLD_NOTES_SHARE
     for note in sorted(sheet.folded(Note), key=lambda note: note.topic not in _ALWAYS):
-        is_over = note.key == PLAN_MODE and note.step < left_plan_mode_at
-        is_restated = note.topic == "mode" and note.system and not material.elsewhere
+        is_over = note.key == PLAN_MODE and note.step <= left_plan_mode_at
+        is_restated = note.topic == "mode" and note.system
         if note.step <= material.head or note.topic == "settings" or is_over or is_restated:
+            continue
+        if material.elsewhere and note.topic not in _PORTABLE:
             continue
         section = Section.FOUND if note.topic == "output" else Section.NOTES
         if note.topic == "output":

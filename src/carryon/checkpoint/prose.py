@@ -3,12 +3,18 @@
 from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, starmap
+from itertools import chain
 from math import log, log1p
 
 from carryon.checkpoint.sections import Section
 from carryon.checkpoint.sheet import AFTER_PROSE, Offer, Passage, Piece, Sheet, measure
-from carryon.core.paragraphs import last_sentence, leads_on, paragraphs
+from carryon.core.paragraphs import (
+    SHORT_CODE,
+    last_sentence,
+    leads_on,
+    paragraphs,
+    without_sketches,
+)
 from carryon.core.records import ROUTINE_REPEATS, File, Finding, Guide, Lookup, Plan, Record, Words
 from carryon.core.text import names_in, quoted
 from carryon.core.tokens import estimate
@@ -18,6 +24,7 @@ MOST_REPLIES = 40  # that ended a turn; older ones are left to recall
 MOST_REPORTS, MOST_SOURCES = 12, 2
 MOSTLY_CODE = 0.5  # of a paragraph
 LEAST_TOKENS = 11  # fewer say nothing on their own
+SETTLED, LEADING = 6, 1  # after so many turns, a reply is offered only up to this paragraph
 MOST_TURNS = 12  # past these, one more makes nothing older
 USUAL = 4  # remarks that end in a sentence with the same first word
 REASONED = 30  # tokens; a longer announcement gives its reason too
@@ -48,7 +55,8 @@ def _formulas(sentence: str) -> tuple[str, str]:
 
 
 def has_code(piece: Piece) -> bool:
-    return "```" in piece.passage.text
+    """More of it than a command or two."""
+    return sum(map(len, piece.passage.text.split("```")[1::2])) > SHORT_CODE
 
 
 def _pieces(
@@ -74,21 +82,24 @@ def plan_title(plan: Plan) -> str:
 
 
 def reports_in_hand(sheet: Sheet) -> list[Lookup]:
-    """Sub-agents' reports since the reply before last. Those replies have what came of older ones."""
+    """Sub-agents' reports since the agent last planned or replied, which say what came of the others."""
     replies = [finding.step for finding in sheet.latest(Finding) if finding.closing]
-    since = replies[1] if replies[1:] else 0
+    since = max([*replies[1:2], *(plan.step for plan in sheet.latest(Plan))], default=0)
     return [each for each in sheet.folded(Lookup) if each.topic == "report" and each.step > since]
 
 
 def _remarks(sheet: Sheet) -> list[Finding]:
-    """Those between calls, but for any about a file that the agent has since written anew."""
+    """Those between calls, but for any that the work has left behind."""
+    findings = sheet.folded(Finding)
+    replied_at = max((finding.step for finding in findings if finding.closing), default=0)
 
-    def is_outdated(path: str, step: int) -> bool:
-        file = sheet.describer.records.get(f"file:{path}")
-        return isinstance(file, File) and file.change == "wrote" and file.changed_at > step + 1
+    def is_outdated(remark: Finding) -> bool:
+        files = (sheet.describer.records.get(f"file:{path}") for path, _ in remark.about)
+        changes = {f.change for f in files if isinstance(f, File) and f.changed_at > remark.step}
+        # A finished turn's reply says what came of the errors that it met on the way.
+        return "wrote" in changes or (remark.after_failure and remark.step < replied_at)
 
-    remarks = (finding for finding in sheet.folded(Finding) if not finding.closing)
-    return [each for each in remarks if not any(starmap(is_outdated, each.about))]
+    return [each for each in findings if not each.closing and not is_outdated(each)]
 
 
 def _is_filler(remark: Finding, body: str, last: str) -> bool:
@@ -98,9 +109,12 @@ def _is_filler(remark: Finding, body: str, last: str) -> bool:
 
 
 def _texts(sheet: Sheet) -> Iterator[tuple[Section, Record, str, str, dict[str, float]]]:
-    findings = sheet.folded(Finding)
+    findings, remembered = sheet.folded(Finding), sheet.material.pool.remembered
     for reply in [finding for finding in findings if finding.closing][:MOST_REPLIES]:
-        yield Section.TALK, reply, reply.claim, "", {"reply": 1}
+        text = (
+            reply.claim if reply.key in sheet.pieces else remembered(without_sketches, reply.claim)
+        )
+        yield Section.TALK, reply, text, "", {"reply": 1}
     last_reply = max((finding.step for finding in findings if finding.closing), default=0)
     for remark in _remarks(sheet):
         body, last = sheet.material.pool.remembered(last_sentence, remark.claim)
@@ -109,8 +123,8 @@ def _texts(sheet: Sheet) -> Iterator[tuple[Section, Record, str, str, dict[str, 
             features["turn over"] = remark.step < last_reply
             yield Section.FOUND, remark, body, "", features
     for plan in sheet.folded(Plan):
-        if plan.approved:
-            yield Section.PLAN, plan, plan.text, plan_title(plan), {"reply": 1}
+        if plan.approved and plan.key not in sheet.pieces:
+            yield Section.PLAN, plan, without_sketches(plan.text), plan_title(plan), {"reply": 1}
     for report in reports_in_hand(sheet)[:MOST_REPORTS]:
         title = sheet.describer.lines(report, 0)[0]
         yield Section.FOUND, report, report.quote, title, {"report": 1}
@@ -122,15 +136,16 @@ def _last_sentences(sheet: Sheet) -> Iterator[tuple[Piece, dict[str, float]]]:
     remarks = _remarks(sheet)
     cuts = [remembered(last_sentence, remark.claim) for remark in remarks]
     uses = Counter(formula for _, last in cuts for formula in _formulas(last))
-    announcing = {_formulas(last)[0] for _, last in cuts if leads_on(last)}
+    announcing = {last.split()[0] for _, last in cuts if leads_on(last)}
+    openers = {words.step + 1 for words in sheet.latest(Words)}  # nothing has been found yet
     first_words = Counter(word for _, last in cuts for word in last.split()[:1])
     for remark, (body, last) in zip(remarks, cuts, strict=True):
         if not last or leads_on(last) or remark.key in sheet.pieces:
             continue
         at = len(remembered(_paragraphs, body, "agent"))
         passage, features = remembered(_measured, last, "agent", 0)
-        is_usual = first_words[last.split()[0]] >= USUAL or _formulas(last)[0] in announcing
-        if is_usual and passage.tokens < REASONED:
+        is_usual = first_words[last.split()[0]] >= USUAL or last.split()[0] in announcing
+        if (is_usual or remark.step in openers) and passage.tokens < REASONED:
             continue
         label = f"#{remark.step} … " if at else f"#{remark.step} "
         usual = log(max(map(uses.__getitem__, _formulas(last))))
@@ -160,9 +175,14 @@ def offers(sheet: Sheet) -> Iterator[Offer]:
     )
     for piece, features in chain(whole, _last_sentences(sheet)):
         # Code in an old reply was a sketch, and the files have what came of it.
-        if features["code"] > MOSTLY_CODE or piece.passage.tokens < LEAST_TOKENS:
+        if (
+            features["code"] > MOSTLY_CODE and has_code(piece)
+        ) or piece.passage.tokens < LEAST_TOKENS:
             continue
         step = piece.record.step
+        is_settled = len(turns) - bisect(turns, step) > SETTLED
+        if piece.section is Section.TALK and is_settled and piece.start > LEADING:
+            continue
         ages = {
             "later findings": log1p(len(said) - bisect(said, step)),
             "turns": log1p(min(len(turns) - bisect(turns, step), MOST_TURNS)),

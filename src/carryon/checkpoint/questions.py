@@ -96,7 +96,9 @@ def shortened(text: str, answer: str, limit: int, shown: str = "") -> str:
     """
     if len(text) <= limit and not shown and "```" not in text:
         return " ".join(text.split())
-    every_option = limit > LISTED and bool(_QUESTION.search(text[-FURTHEST:]))
+    every_option = (
+        len(answer) < SHORT_ANSWER and limit > LISTED and bool(_QUESTION.search(text[-FURTHEST:]))
+    )
     runs = [
         [" ".join(part.split()) for part in run] for run in _runs(text, answer, limit, every_option)
     ]

@@ -145,7 +145,11 @@ def offers(sheet: Sheet) -> Iterator[Offer]:
         *[lookup for lookup in sheet.folded(Lookup) if lookup.topic != "report"][:MOST_OFFERED],
     ]
     names = sheet.material.pool.names
-    for later, record in enumerate(sorted(records, key=lambda record: -record.step)):
+    # Of calls that gave the same result, as polls do, the last stands for all.
+    last_alike = {
+        each.quote or each.key: each for each in sorted(records, key=lambda each: each.step)
+    }
+    for later, record in enumerate(sorted(last_alike.values(), key=lambda each: -each.step)):
         shared = _features(sheet, record) | {"later calls": log1p(later)}
         shown = sheet.pieces.get(record.key)
         section = shown[0].section if shown else Section.FOUND

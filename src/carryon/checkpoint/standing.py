@@ -95,10 +95,9 @@ def _changes(sheet: Sheet) -> list[str]:
         lines.append(
             f"No test, build or lint was seen after {which}. The last was at #{check.step}."
         )
-    elif since and since[0].changed_at > max((run.step for run in runs), default=0):
-        lines.append(
-            f"Nothing was run after the change to {_paths(sheet, since[:1])} (#{since[0].changed_at})."
-        )
+    elif unrun := [file for file in since if file.changed_at > (runs[0].step if runs else 0)]:
+        which = "those changes" if unrun == since else f"the changes to {_paths(sheet, unrun)}"
+        lines.append(f"Nothing has been run, built or tested after {which}.")
     return lines
 
 
