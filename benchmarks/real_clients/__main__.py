@@ -6,16 +6,13 @@ Each agent gets an empty environment and home, in a network namespace that has o
 """
 
 import argparse
-import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
 import threading
 from pathlib import Path
-from typing import Any
 
 TESTS = Path(__file__).resolve().parents[2] / "tests"
 sys.path += [str(TESTS), str(TESTS / "proxy")]
@@ -23,6 +20,7 @@ sys.path += [str(TESTS), str(TESTS / "proxy")]
 from agents import AGENTS  # noqa: E402
 from provider import Provider, Seen  # noqa: E402
 from servers import CARRYON  # noqa: E402
+from stage import furnish, isolate, report  # noqa: E402
 from story import PROMPTS, Story  # noqa: E402
 from visit import COMMAND, MODELS, Visit  # noqa: E402
 
@@ -31,36 +29,8 @@ PATIENCE = 600  # seconds for one session
 SUMMARY = b"shelves so far"  # what the model answers to /compact
 
 
-def isolate() -> None:
-    if [name for _, name in socket.if_nameindex()] != ["lo"] and "ISOLATED" not in os.environ:
-        unshare = ["unshare", "--net", *["--map-root-user"] * bool(os.geteuid())]
-        script = 'ip link set lo up && ISOLATED=1 exec "$@"'
-        os.execvp("unshare", [*unshare, "sh", "-c", script, "sh", *sys.orig_argv])
-
-
-def furnish(name: str, path: str, folder: Path) -> dict[str, Any]:
-    """Make an agent's folders, and return the options that start it in them."""
-    for inner in ("home", "tmp", "shop"):
-        (folder / inner).mkdir(parents=True)
-    env = {"PATH": path, "HOME": str(folder / "home"), "TMPDIR": str(folder / "tmp")}
-    env |= {"ANTHROPIC_API_KEY": "dummy", "OPENAI_API_KEY": "dummy", "PWD": str(folder / "shop")}
-    return {"env": AGENTS[name].env | env, "cwd": folder / "shop", "text": True}
-
-
 def behind_carryon(provider: Provider, command: list[str]) -> list[str]:
     return [*CARRYON, "run", "--upstream", provider.url, "--budget", str(BUDGET), "--", *command]
-
-
-def report(story: Story | Visit, provider: Provider, folder: Path) -> None:
-    (folder / "checkpoints.txt").write_text("\n\n".join(story.checkpoints))
-    (folder / "requests.json").write_text(json.dumps([s.request for s in provider.seen if s.data]))
-    bills = [seen.bill for seen in provider.seen if seen.bill]
-    cached = sum(bill.cached for bill in bills) / max(sum(bill.prompt for bill in bills), 1)
-    print(f"  {len(bills)} calls, {len(story.checkpoints)} folds, {cached:.0%} of input cached")
-    for check, passed in story.passed.items():
-        print(f"  {'ok    ' if passed else 'FAILED'} {check}")
-    for reason in provider.refusals:
-        print(f"  refused: {reason}")
 
 
 def is_clients_doing(refused: Seen, earlier: list[Seen]) -> bool:

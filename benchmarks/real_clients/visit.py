@@ -126,7 +126,7 @@ class Visit:
             request = yield from self._until_folded(request)
         self.passed["a skill in use is whole"] = SKILL in checkpoint_in(request)
         request = yield self._read(0)
-        self.passed["a folded read comes back"] = filler(1_400, 0)[-40:] in text_of(request)
+        self.passed["a folded file can be read again"] = filler(1_400, 0)[-40:] in text_of(request)
         request = yield Reply("There are nine shelves.")
         for _ in range(2):
             request = yield from self._until_folded(request)

@@ -1,6 +1,7 @@
 """A scripted reply in each format: whole, and as the events of a stream."""
 
 import json
+import secrets
 
 import rules
 
@@ -12,6 +13,11 @@ def encode(event):
         return f"data: {event}\n\n".encode()
     name = f"event: {event['type']}\n" if "type" in event else ""
     return f"{name}data: {json.dumps(event)}\n\n".encode()
+
+
+def _call_id(prefix):
+    """Random, as providers' are: only such an id tells which conversation a call is from."""
+    return f"{prefix}_{secrets.token_hex(12)}"
 
 
 def _halves(text):
@@ -40,8 +46,8 @@ def anthropic(request, reply, bill, n):
         content.append({"type": "thinking", "thinking": "Hm.", "signature": rules.sign(request)})
     content += [{"type": "text", "text": reply.text}] * bool(reply.text)
     content += [
-        {"type": "tool_use", "id": f"toolu_{n}_{at}", "name": name, "input": given}
-        for at, (name, given) in enumerate(reply.calls)
+        {"type": "tool_use", "id": _call_id("toolu"), "name": name, "input": given}
+        for name, given in reply.calls
     ]
     usage = {
         "input_tokens": bill.prompt - bill.cached - bill.written,
@@ -64,11 +70,11 @@ def anthropic(request, reply, bill, n):
 def chat(request, reply, bill, n):
     calls = [
         {
-            "id": f"call_{n}_{at}",
+            "id": _call_id("call"),
             "type": "function",
             "function": {"name": name, "arguments": json.dumps(given)},
         }
-        for at, (name, given) in enumerate(reply.calls)
+        for name, given in reply.calls
     ]
     message = {"role": "assistant", "content": reply.text or None}
     stop = {"index": 0, "finish_reason": "tool_calls" if calls else "stop"}
@@ -94,9 +100,9 @@ def chat(request, reply, bill, n):
 def _items(reply, n):
     text = [{"type": "output_text", "text": reply.text, "annotations": []}]
     made = [("msg", {"type": "message", "role": "assistant", "content": text})] * bool(reply.text)
-    for at, (name, given) in enumerate(reply.calls):
+    for name, given in reply.calls:
         namespace, _, name = name.rpartition(".")
-        call = {"call_id": f"call_{n}_{at}", "name": name} | (
+        call = {"call_id": _call_id("call"), "name": name} | (
             {"namespace": namespace} if namespace else {}
         )
         if isinstance(given, str):

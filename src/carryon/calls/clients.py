@@ -14,13 +14,13 @@ REMINDER = "system-reminder"  # several clients wrap their notes in this tag
 OPENING = 300  # characters of a text in which a marker is looked for
 
 
-class Client(NamedTuple):
+class Markers(NamedTuple):
     tags: Mapping[str, AsideKind] = {}  # what a text in each tag is
     openings: Mapping[str, AsideKind] = {}  # patterns with which no person starts a message
     topics: Mapping[str, AsideKind] = {}  # looser ones, for text that is known to be the client's
 
 
-CLAUDE_CODE = Client(
+CLAUDE_CODE = Markers(
     tags={
         REMINDER: "note",
         "user-prompt-submit-hook": "note",
@@ -68,7 +68,7 @@ CLAUDE_CODE = Client(
         r"Today's date is|The date has changed|The text below is the output of a hook": "note",
     },
 )
-CODEX = Client(
+CODEX = Markers(
     tags={
         "environment_context": "note",
         "user_instructions": "note",
@@ -86,7 +86,7 @@ CODEX = Client(
         r"You are performing a CONTEXT CHECKPOINT COMPACTION": "passing",
     },
 )
-OPENCODE = Client(
+OPENCODE = Markers(
     openings={
         r"Called the Read tool with the following input: ": "passing",
         r"<path>(?P<name>/[^<\n]+)</path>": "file",
@@ -97,10 +97,10 @@ OPENCODE = Client(
         r"Your operational mode has changed": "plan",
     },
 )
-PI = Client(openings={r"The conversation history before this point was compacted": "summary"})
-CLINE = Client(tags={"environment_details": "note"})
-TRAE = Client(openings={r"ERROR! Your Patch is empty": "note"})
-CARRYON = Client(tags={"carryon-notice": "note"})
+PI = Markers(openings={r"The conversation history before this point was compacted": "summary"})
+CLINE = Markers(tags={"environment_details": "note"})
+TRAE = Markers(openings={r"ERROR! Your Patch is empty": "note"})
+CARRYON = Markers(tags={"carryon-notice": "note"})
 CLIENTS = (CLAUDE_CODE, CODEX, OPENCODE, PI, CLINE, TRAE, CARRYON)
 
 # Claude Code: a slash command, and the result that is followed by a skill's text.
@@ -136,7 +136,7 @@ _CLAUDE_TOOL = re.compile(r"[A-Z]\w*|mcp__.+")
 _TAG = re.compile(r"<([\w-]+(?: instructions)?)[ >]")
 TAGS = {tag: kind for client in CLIENTS for tag, kind in client.tags.items()}
 
-type _Markers = list[tuple[re.Pattern[str], AsideKind]]
+type _Patterns = list[tuple[re.Pattern[str], AsideKind]]
 
 
 class Marked(NamedTuple):
@@ -144,7 +144,7 @@ class Marked(NamedTuple):
     name: str = ""  # of the file or the mode
 
 
-def _compiled(tables: Iterable[Mapping[str, AsideKind]]) -> _Markers:
+def _compiled(tables: Iterable[Mapping[str, AsideKind]]) -> _Patterns:
     return [(re.compile(pattern), kind) for table in tables for pattern, kind in table.items()]
 
 
@@ -152,7 +152,7 @@ _OPENINGS = _compiled(client.openings for client in CLIENTS)
 _TOPICS = _compiled(client.topics for client in CLIENTS)
 
 
-def _first(markers: _Markers, text: str) -> Marked | None:
+def _first(markers: _Patterns, text: str) -> Marked | None:
     for pattern, kind in markers:
         if found := pattern.match(text, 0, OPENING):
             return Marked(kind, found.groupdict().get("name") or "")

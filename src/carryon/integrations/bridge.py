@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from carryon import wire
-from carryon.context import Context, Served
+from carryon.context import UNKNOWN, Context, Served
+from carryon.core.identity import Client
 from carryon.core.messages import Json, Media, Role, Text, ToolCall, ToolResult
 from carryon.core.policy import USABLE
 from carryon.recall import Recalled
@@ -45,6 +46,9 @@ def serve[Native](
     spell: Callable[[Native], list[Json]],
     write: Callable[[Json], Native],
     window: int | None = None,
+    *,
+    fold: bool = False,
+    client: Client = UNKNOWN,
 ) -> View[Native]:
     """The view of a history. `write` makes the host's message for each of CarryOn's own.
 
@@ -55,11 +59,11 @@ def serve[Native](
     spelled = [spell(message) for message in history]
     flat = [*prompt, *(item for items in spelled for item in items)]
     whole = {**request, "messages": flat}
-    served = context.serve(whole, caller=caller)
+    served = context.serve(whole, caller=caller, fold=fold, client=client)
     # A local server may cut a long request without a word, so no refusal is waited for.
     if window and not context.settings.window and served.view_tokens > window * USABLE:
         context.overflowed(served, window)
-        served = context.serve(whole, caller=caller)
+        served = context.serve(whole, caller=caller, fold=fold, client=client)
     if not served.changed:
         return View(list(history), served)
     known = set(map(id, flat))
