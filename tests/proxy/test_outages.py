@@ -33,13 +33,13 @@ point, commit = sys.argv.pop(1), Store.commit
 def die():
     os.kill(os.getpid(), signal.SIGKILL)
 
-def doomed(self, changes, archived):
+def doomed(self, changes, *rest):
     if not changes.entries:
-        return commit(self, changes, archived)
+        return commit(self, changes, *rest)
     engine = self.database._engine
     sa.event.listen(engine, "before_cursor_execute", lambda *a: a[2].startswith(point) and die())
     sa.event.listen(engine, "commit", lambda *_: point == "COMMIT" and die())
-    commit(self, changes, archived)
+    commit(self, changes, *rest)
     die() if point == "after" else os._exit(1)
 
 Store.commit = doomed

@@ -242,6 +242,22 @@ def test_views_are_served_and_stored_in_the_middle_of_a_deletion(store, monkeypa
         assert "survey.sh" in Context(store=store).recall(2, conversation=each.history)
 
 
+def test_a_deletion_ends_and_leaves_no_trace_while_others_keep_writing(store, monkeypatch):
+    start("chat", store=store, request="zqxjhunter2secret").work(5)
+    other, pauses = Store(str(store)), []
+    doomed = [c.id for c in other.conversations()]
+    (busy := start("chat", store=store, budget=100_000)).work(40)
+
+    def give_way(_):
+        pauses.append(busy.work(1))
+        assert len(pauses) < 100
+
+    monkeypatch.setattr("carryon.store.forgetting.INDEX_PAGES", 1)
+    monkeypatch.setattr("carryon.store.forgetting._Pacer.give_way", give_way)
+    forget(other.database, doomed)
+    assert not any(b"hunter2" in file.read_bytes() for file in store.parent.iterdir())
+
+
 def test_the_next_deletion_finishes_one_that_was_interrupted(store):
     start("chat", store=store, request="zqxjhunter2secret").work(30, words=5)
     other = Store(str(store))

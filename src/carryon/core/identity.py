@@ -44,7 +44,7 @@ def alias(caller: str, *parts: str) -> str:
     return digest("alias", caller, *parts).hex()
 
 
-@lru_cache(maxsize=4_096)
+@lru_cache(maxsize=20_000)
 def _is_unique(call_id: str) -> bool:
     """Whether a provider drew this id at random. Some only count, as in `call_0` or `bash:3`."""
     ending = re.split("[_:]", call_id)[-1]
@@ -56,7 +56,10 @@ def _is_unique(call_id: str) -> bool:
 
 def call_key(step: Step) -> str:
     """The id by which a step is known whatever a client has done to its text, if it has one."""
-    return next((call.id for call in step.calls if _is_unique(call.id)), "")
+    for call in step.calls:
+        if _is_unique(call.id):
+            return call.id
+    return ""
 
 
 def proof_in(steps: Sequence[Step]) -> Step | None:

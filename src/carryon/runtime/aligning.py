@@ -78,6 +78,10 @@ def _by_calls(
     """
     places: list[int] = []
     for (first, start), (last, end) in pairwise([(0, 0), *anchors]):
+        is_adjacent = last - first == end - start == 1 and first > 0
+        if is_adjacent and sent[first].typed == line[start].typed:  # as most steps are
+            places.append(start + 1)
+            continue
         part, originals = sent[first:last], line[start:end]
         found = _among(part, originals)
         if _replies(part) >= _replies(originals):  # nothing was trimmed here

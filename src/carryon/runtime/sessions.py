@@ -3,6 +3,7 @@
 import threading
 from collections import OrderedDict
 from functools import partial
+from itertools import islice
 
 from carryon.core.identity import Sender, alias, named_id, root_of
 from carryon.errors import ConversationError
@@ -18,7 +19,8 @@ from carryon.wire.request import Request
 MOST_BYTES = 400_000_000  # beyond it, idle sessions are dropped, and rebuilt if they go on
 LEAST_WEIGHT = 100_000
 MOST_CALLERS = 10_000  # whose latest conversations are remembered
-RECENT = 3  # conversations of each caller that are tried before a history is read
+RECENT = 3  # conversations that are remembered of each caller
+MOST_TRIED = 256  # sessions that a history is compared with, before it is read
 
 
 def is_side_call(request: Request) -> bool:
@@ -40,9 +42,10 @@ class Sessions:
         self._resuming: dict[str, str] = {}  # by caller, what its next new history continues
         self._lock = threading.Lock()
 
-    def _held(self) -> list[Session]:
+    def _held(self, most: int | None = None) -> list[Session]:
+        """The most lately used first."""
         with self._lock:
-            return list(self._sessions.values())
+            return list(islice(reversed(self._sessions.values()), most))
 
     def served(self, caller: str) -> dict[str, str]:
         with self._lock:
@@ -100,12 +103,11 @@ class Sessions:
             session = self.named(sender)
             return session, Found(session.id)
         messages, caller = request.messages, sender.caller
-        for id in self.served(caller).values():
-            recent = self._sessions.get(id)
-            # Then the history needn't be read to tell.
-            if recent and not recent.conversation.name and recent.opens(messages):
-                return self.get(id, sender), Found(id)
-        history = read_opening(messages, root_of(caller, self._workspace))
+        root = root_of(caller, self._workspace)
+        for recent in self._held(MOST_TRIED):
+            if recent.root == root and recent.opens(messages):
+                return self.get(recent.id, sender), Found(recent.id)
+        history = read_opening(messages, root)
         found = (
             Found(random_id(), is_new=True)
             if afresh

@@ -70,7 +70,9 @@ def _purge(database: Database, id: str, pacer: _Pacer) -> None:
 
 def _scrub(database: Database, pacer: _Pacer) -> None:
     """SQLite overwrites deleted rows, but their words stay in its index and its log."""
-    pages = -INDEX_PAGES  # negative to begin with: that merges all the index's parts into one
+    # A negative count starts to merge all the index's parts into one, and a positive one goes on
+    # with that. Starting again would take in others' new writes each time, and never end.
+    pages = -INDEX_PAGES
     is_merging = True
     while is_merging:
         with database.connect(write=True) as connection:
@@ -80,6 +82,7 @@ def _scrub(database: Database, pacer: _Pacer) -> None:
             )
             # The statement itself counts as one change.
             is_merging = (connection.scalar(sa.select(sa.func.total_changes())) or 0) > before + 1
+        pages = INDEX_PAGES
         pacer.give_way()
     with database.connect() as connection:
         if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
