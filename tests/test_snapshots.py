@@ -2,9 +2,10 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
-from scripted import Call, Habits, bash, filler, notices_in, read, start, write
+from scripted import Call, Habits, bash, notices_in, read, start, write
 
 FORMATS = ("anthropic", "chat", "responses")
 STYLE = ".signup { display: flex; }\n.signup input { min-width: 320px; }\n"
@@ -13,6 +14,8 @@ export function submitSignup(form) {
   return fetch("/api/waitlist", { method: "POST", body: new FormData(form) });
 }
 """
+BUILT = "".join(f"dist/page-{n}.html  {n + 2} kB\n" for n in range(90)) + "built in 412ms"
+PASSED = "".join(f"PASS page-{n}\n" for n in range(90))
 TODOS = [
     {"content": "Add the signup form", "status": "completed"},
     {"content": "Fix .signup on small screens", "status": "in_progress"},
@@ -30,7 +33,7 @@ def steady(text):
 
 def landing_page(format, habits=None):
     """An agent at the point where its next view has to tell of a replaced file."""
-    versions = {"assets/hero.png": "dark01"}
+    versions = {"assets/hero.png": "4c1d07", "site/style.css": "77e0b2", "site/signup.js": "19af30"}
     request = "Build a landing page for my teapot shop."
     agent = start(format, habits, request, budget=20_000, versions=versions.get)
     agent.reply("", read("site/style.css", STYLE))
@@ -46,19 +49,22 @@ def landing_page(format, habits=None):
     agent.reply(
         'The waitlist API wants the field "address", not "email".', write("site/signup.js", SIGNUP)
     )
-    agent.reply("", bash("npm run build", filler(900) + "\nbuilt in 412ms"))
+    agent.reply("", bash("npm run build", BUILT))
     agent.reply("The signup form is in, and posts to /api/waitlist.")
     agent.user("Fix signup on small screens, then send me a preview.")
     agent.reply("", Call("TodoWrite", {"todos": TODOS}))
-    failure = filler(900, 1) + "\nFAIL signup: content 452px wide, viewport 375px"
+    failure = PASSED + "FAIL signup: content 452px wide, viewport 375px"
     agent.reply("", bash("npm run check -- --width 375", failure, 1))
     edit = {
         "file_path": "site/style.css",
         "old_string": "flex;",
         "new_string": "flex; flex-wrap: wrap;",
     }
-    agent.reply("The row can't wrap, so the input overflows.", Call("Edit", edit))
-    versions["assets/hero.png"] = "pale02"
+    agent.ask()
+    versions["site/style.css"] = "d5520c"
+    agent.answer("The row can't wrap, so the input overflows.", Call("Edit", edit))
+    agent.ask()
+    versions["assets/hero.png"] = "9be04a"
     agent.reply(
         "Wrapping is in, but the input's min-width still overflows.", bash("git diff --stat")
     )
@@ -73,6 +79,13 @@ def test_the_checkpoint(snapshot):
         texts.add(steady(agent.checkpoint))
     assert texts.pop() == snapshot
     assert not texts
+
+
+def test_the_docs_show_this_checkpoint():
+    agent = landing_page("chat")
+    agent.ask(fold=True)
+    page = (Path(__file__).parents[1] / "docs" / "folding.md").read_text("utf-8")
+    assert steady(agent.checkpoint) in steady(page)
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -33,9 +33,10 @@ def test_it_names_the_open_request_and_what_is_not_checked():
     steps = [ran("pytest", "Exit code 0\n4 passed"), ("All pass.",), "Now the till."]
     standing = section(handoff(*steps, edit("till.py", "a", "b")), "Where the work stands")
     assert "working on #4" in standing and "till.py" in standing
-    assert lines_with(standing, "No test, build or lint", "#2")
+    assert lines_with(standing, "`pytest` last ran at #2, before")
+    assert "nothing has been built" in standing
     checked = handoff(*steps, edit("till.py", "a", "b"), ran("pytest", "Exit code 0\n5 passed"))
-    assert "No test" not in checked and "5 passed" in checked and "4 passed" not in checked
+    assert "last ran" not in checked and "5 passed" in checked and "4 passed" not in checked
 
 
 def test_a_finished_list_leaves_nothing_to_do():
@@ -127,3 +128,15 @@ def test_the_last_edit_is_quoted_with_its_blank_lines():
     changed = steps.replace("weigh", "count")
     text = handoff(read, edit("till.py", steps, changed), ran("ls", "till.py"))
     assert "\n".join(f"| {line}" for line in changed.split("\n")) in text
+
+
+@pytest.mark.parametrize("runs", [1, 4])
+def test_the_last_script_of_a_series_is_in_hand(runs):
+    agent = start("chat", budget=20_000)
+    agent.work(30)
+    for n in range(runs):
+        body = "\n".join(f"weight_{n}_{line} = {line}" for line in range(40))
+        agent.reply("", bash(f"python3 - <<'EOF'\n{body}\nEOF", f"trial {n} gave 0.{n}5"))
+    agent.reply("", bash("ls", "jar " * 400))
+    agent.ask(fold=True)
+    assert (f"| weight_{runs - 1}_7 = 7" in agent.text) == (runs > 1)

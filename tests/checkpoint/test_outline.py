@@ -48,7 +48,7 @@ def test_the_one_line_that_a_search_found_is_outlined():
 
 
 def test_a_type_that_was_seen_in_part_is_not_shown_as_whole():
-    (kettle, _) = signatures("a.go", "type Kettle struct {\n\tLitres int")
+    (kettle,) = signatures("a.go", "type Kettle struct {\n\tLitres int")
     assert kettle.text == "type Kettle struct {"
 
 

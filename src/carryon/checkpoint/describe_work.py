@@ -63,7 +63,7 @@ def _facts(scene: Scene, command: Command) -> str:
     if command.code:
         facts.append(f"exit {command.code}")
     if command.tries > 1:
-        facts.append(f"{command.tries} times")
+        facts.append(f"{command.tries} times in a row")
         if command.outcome == "failed":
             facts.append("same error")
     if command.folder and command.folder != scene.folder:

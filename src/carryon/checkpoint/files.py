@@ -7,7 +7,7 @@ from carryon.checkpoint.code import Code, stretches, text_of
 from carryon.checkpoint.pool import FAR
 from carryon.checkpoint.results import own_scripts
 from carryon.checkpoint.sections import Section
-from carryon.checkpoint.sheet import Offer, Piece, Sheet
+from carryon.checkpoint.sheet import Offer, Piece, Sheet, measure
 from carryon.core.paths import is_absolute
 from carryon.core.records import Command, File, Guide, Words
 from carryon.core.text import clip, is_scratch, quoted
@@ -17,7 +17,6 @@ SHORT_GUIDE = 0.05  # of the room; a longer guide is only pointed to
 
 IN_HAND = 12  # files, the most lately read or edited
 LAST_EDITS, IN_HAND_STEPS = 500, 12  # tokens for the blocks edited within so many steps
-SHORT_FILE = 80  # lines
 IN_PLAY = 3  # requests; a file that was only read before these is no longer outlined
 CODE_FOR_AN_EDIT = 400  # tokens, for each recent edit that was made from memory
 CHANCE_EDITS = 2  # so few of those are no habit
@@ -71,15 +70,16 @@ def guides(sheet: Sheet, room: int) -> None:
                 prose.pieces(sheet, Section.FILES, guide, guide.text, title), left
             )
         elif isinstance(file, File) and not file.change and file.step < sheet.kept:
-            left -= sheet.take(_whole(sheet, file), min(left, room * SHORT_GUIDE))
+            left -= sheet.take(whole(sheet, file), min(left, room * SHORT_GUIDE))
             left -= sheet.take(_pointer(sheet, file), left)
 
 
-def _whole(sheet: Sheet, file: File) -> Piece:
+def whole(sheet: Sheet, file: File) -> Piece:
     copy = sheet.material.pool.copies.get(file.path)
     first, lines = next(stretches(copy.lines), (0, [])) if copy else (0, [])
-    text = "\n".join(quoted(text_of(lines))) if first == 1 and len(lines) <= SHORT_FILE else ""
-    return Piece(Section.FILES, file, sheet.measured(text), start=-1, title=_title(sheet, file))
+    text = "\n".join(quoted(text_of(lines))) if first == 1 else ""
+    passage = sheet.material.pool.remembered(measure, text, False)
+    return Piece(Section.FILES, file, passage, -1, title=_title(sheet, file), source=text)
 
 
 def last_edits(sheet: Sheet) -> None:

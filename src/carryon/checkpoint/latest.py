@@ -2,17 +2,19 @@
 
 from msgspec import structs
 
-from carryon.checkpoint import prose, results
+from carryon.checkpoint import files, prose, results
 from carryon.checkpoint.sections import Section
-from carryon.checkpoint.sheet import CALLS, Sheet
+from carryon.checkpoint.sheet import CALLS, Piece, Sheet
 from carryon.core.paragraphs import leads_on
 from carryon.core.records import Command, File, Finding, Lookup
+from carryon.core.text import quoted
 
 LAST_STEPS = 5
 MOST_CHECKS, MOST_EXPERIMENTS = 3, 4
+SERIES, LATELY = 3, 15  # so many experiments within so many steps are a series
 # Shares of the room.
 CHECKS_SHARE, FAILURES_SHARE, REPORT_SHARE = 0.05, 0.03, 0.04
-LAST_STEPS_SHARE, EXPERIMENTS_SHARE = 0.08, 0.08
+LAST_STEPS_SHARE, EXPERIMENTS_SHARE, SCRIPT_SHARE = 0.08, 0.08, 0.25
 
 
 def _checks(sheet: Sheet, room: int) -> None:
@@ -72,8 +74,26 @@ def _experiments(sheet: Sheet, room: int) -> None:
     sheet.take_within(filter(None, outputs), room * EXPERIMENTS_SHARE)
 
 
+def _script(sheet: Sheet, room: int) -> None:
+    """An agent that experiments writes each script from the last, so that one is the code in hand."""
+    pool, records = sheet.material.pool, sheet.describer.records
+    lately = [run for run in sheet.latest(Command) if run.step >= sheet.kept - LATELY]
+    runs = [run for run in lately if results.is_experiment(sheet, run)]
+    if sheet.material.elsewhere or len(runs) < SERIES:
+        return
+    run = next((run for run in runs if run.step < sheet.kept), runs[0])
+    for path in results.own_scripts(sheet, run)[:1]:
+        if isinstance(file := records.get(f"file:{path}"), File):
+            sheet.take(files.whole(sheet, file), room * SCRIPT_SHARE)
+    if pool.script[0] == run.key and run.key in sheet.pieces:
+        passage = sheet.measured("\n".join(quoted(pool.script[1])))
+        piece = Piece(Section.LATEST, run, passage, 1, 2, "The command was:\n")
+        sheet.take(piece, room * SCRIPT_SHARE)
+
+
 def show(sheet: Sheet, room: int) -> None:
     _checks(sheet, room)
     _report(sheet, room)
     _last_steps(sheet, room)
     _experiments(sheet, room)
+    _script(sheet, room)

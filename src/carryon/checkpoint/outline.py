@@ -22,7 +22,7 @@ class Grammar(NamedTuple):
     module: str
     functions: str  # the kinds of node that are shown up to their body
     types: str = ""
-    values: str = ""  # a query for the names of constants and fields
+    values: str = ""  # a query for the names of constants
     entry: str = "language"
 
 
@@ -30,9 +30,6 @@ _SCRIPT = "function_declaration method_definition class_declaration"
 _TYPED = "interface_declaration type_alias_declaration enum_declaration"
 _C_TYPES = "type_definition struct_specifier enum_specifier"
 _SCRIPT_VALUES = "(export_statement (lexical_declaration (variable_declarator name: (_) @value)))"
-_TYPED_VALUES = f"""{_SCRIPT_VALUES}
-    (property_signature name: (_) @value) (public_field_definition name: (_) @value)"""
-_FIELDS = "(field_declaration (field_identifier) @value)"
 GRAMMARS = {
     ".py .pyi": Grammar(
         "python",
@@ -40,22 +37,20 @@ GRAMMARS = {
         values="(module (expression_statement (assignment left: (identifier) @value)))",
     ),
     ".js .jsx .mjs .cjs": Grammar("javascript", _SCRIPT, values=_SCRIPT_VALUES),
-    ".ts .mts": Grammar("typescript", _SCRIPT, _TYPED, _TYPED_VALUES, "language_typescript"),
-    ".tsx": Grammar("typescript", _SCRIPT, _TYPED, _TYPED_VALUES, "language_tsx"),
+    ".ts .mts": Grammar("typescript", _SCRIPT, _TYPED, _SCRIPT_VALUES, "language_typescript"),
+    ".tsx": Grammar("typescript", _SCRIPT, _TYPED, _SCRIPT_VALUES, "language_tsx"),
     ".go": Grammar(
         "go",
         "function_declaration method_declaration",
         "type_declaration",
-        f"{_FIELDS} (const_spec name: (_) @value)",
+        "(const_spec name: (_) @value)",
     ),
-    ".rs": Grammar("rust", "function_item impl_item trait_item", "struct_item enum_item", _FIELDS),
+    ".rs": Grammar("rust", "function_item impl_item trait_item", "struct_item enum_item"),
     ".java": Grammar(
         "java", "method_declaration class_declaration interface_declaration", "record_declaration"
     ),
-    ".c": Grammar("c", "function_definition", _C_TYPES, _FIELDS),
-    ".h .cc .cpp .hpp .cu": Grammar(
-        "cpp", "function_definition class_specifier", _C_TYPES, _FIELDS
-    ),
+    ".c": Grammar("c", "function_definition", _C_TYPES),
+    ".h .cc .cpp .hpp .cu": Grammar("cpp", "function_definition class_specifier", _C_TYPES),
     ".rb": Grammar("ruby", "method singleton_method class module"),
     ".sh .bash": Grammar("bash", "function_definition"),
 }
@@ -67,7 +62,7 @@ _NAMED_ARROW = (
 
 class Signature(NamedTuple):
     row: int  # of its first line within the stretch, from 0
-    text: str  # empty for a constant or a field
+    text: str  # empty for a constant
     name: str
 
 

@@ -70,6 +70,7 @@ class Pool:
         self.gaps: deque[int] = deque(maxlen=MOST_REMEMBERED)
         self._used: tuple[int, Set[str]] = (0, set())
         self.outputs: dict[str, tuple[int, str]] = {}  # by their record's key, with their step
+        self.script = "", ""  # the last one that a command spelled out, after its record's key
         self._results: dict[Hashable, Any] = {}
         self._older_results: dict[Hashable, Any] = {}
 
@@ -119,7 +120,9 @@ class Pool:
 
     def printed(self, key: str, text: str, step: int, own: bool = False) -> None:
         self._sighted(text, step)
-        if not own:
+        if own:
+            self.script = key, text
+        else:
             self.outputs.pop(key, None)
             self.outputs[key] = step, text[-OUTPUT_END:]
 

@@ -13,7 +13,10 @@ LEAD = 400  # characters before a list in which its question is looked for
 FURTHEST = 1_500  # the same, before the end of a proposal
 LEAST_SENTENCE = 40  # characters; "Ready?" needs the one before it
 LONGEST_SENTENCE = 500  # characters
-_CODE = re.compile(r"^ *```.*?(?:^ *```|\Z)", re.MULTILINE | re.DOTALL)
+# A block of code, with the line that introduces it.
+_CODE = re.compile(
+    r"(?:^[^\n]{0,200}[:：]\**\n\s*+)?^ *```.*?(?:^ *```|\Z)", re.MULTILINE | re.DOTALL
+)
 _QUESTION = re.compile(r"\?(?!\w)|[？؟]")
 _OPTION = re.compile(r"^[^\w\n]{0,8}(?:\w+ )?([A-Ha-h1-9])[.):：）](?!\w).*", re.MULTILINE)
 # A label that stands alone, and is not the article in "add a test".

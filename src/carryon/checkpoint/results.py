@@ -53,8 +53,8 @@ def output(
     lines = pool.remembered(
         _excerpt, text, whole_only or isinstance(record, Lookup) or record.looks
     )
-    has_passed = isinstance(record, Command) and record.checks and not record.failed
-    if step != record.step or not lines or has_passed or not may_quote(sheet, record):
+    is_check = isinstance(record, Command) and record.checks  # its verdict says it all
+    if step != record.step or not lines or is_check or not may_quote(sheet, record):
         return None
     lines = [*sheet.describer.lines(record, 0), *lines]
     return Piece(section, record, sheet.measured("\n".join(lines)))

@@ -10,7 +10,7 @@ from carryon.workspace.notices import cite
 
 MOST_OPEN, MOST_JOBS, MOST_PATHS, MOST_DONE = 3, 12, 8, 8
 _OLD_BRANCH = "state:branch"  # format-1 stores have it, guessed from the text of commands
-OPEN_TASK, DONE_TASK = 400, 90  # characters
+OPEN_TASK, DONE_TASK, LONGEST_CHECK = 400, 90, 120  # characters
 
 
 def _has_ended(sheet: Sheet, state: State) -> bool:
@@ -87,17 +87,17 @@ def _changes(sheet: Sheet) -> list[str]:
             f"Changed since the user last spoke (#{sheet.spoke_at}): {_paths(sheet, since)}."
         )
     runs = [command for command in sheet.latest(Command) if not command.looks]
-    check = next((run for run in runs if run.checks), None)
-    if check and (unchecked := [file for file in changed if file.changed_at > check.step]):
-        which = (
-            "those changes" if unchecked == since else f"the changes to {_paths(sheet, unchecked)}"
-        )
-        lines.append(
-            f"No test, build or lint was seen after {which}. The last was at #{check.step}."
-        )
-    elif unrun := [file for file in since if file.changed_at > (runs[0].step if runs else 0)]:
+    unrun = [file for file in since if file.changed_at > (runs[0].step if runs else 0)]
+    if unrun:
         which = "those changes" if unrun == since else f"the changes to {_paths(sheet, unrun)}"
-        lines.append(f"Nothing has been run, built or tested after {which}.")
+        lines.append(f"In the shell, nothing has been built, tested or run after {which}.")
+    # Another command may have been a check too, so nothing is said of the files' being untested.
+    if check := next((run for run in runs if run.checks), None):
+        later = [file for file in changed if file.changed_at > check.step]
+        last = f"`{one_line(check.command, LONGEST_CHECK)}` last ran at #{check.step}"
+        if later:
+            which = "those changes" if later == since else f"the changes to {_paths(sheet, later)}"
+            lines.append(f"{last}, before {which}.")
     return lines
 
 
