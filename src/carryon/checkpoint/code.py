@@ -13,6 +13,7 @@ from carryon.checkpoint.outline import Signature, purpose, signatures, top_level
 from carryon.checkpoint.sections import Section
 from carryon.checkpoint.sheet import (
     DEFINES,
+    HEADINGS,
     OPENS,
     OUTLINE,
     Offer,
@@ -99,6 +100,11 @@ class Code:
                     yield signature, name, first + row + signature.row, lines[row + signature.row]
                 row += part.count("\n")
 
+    def _is_new(self, name: str) -> bool:
+        """An edit also repeats lines that were there: those have names that the agent first read."""
+        known = self._pool.names.get(name)
+        return not known or not known.read
+
     def outline(self) -> Iterator[Offer]:
         """Any definition by its name, and in full those that the agent added or relies on."""
         for signature, name, number, line in self._signatures():
@@ -106,8 +112,13 @@ class Code:
                 Section.FILES, self._file, name, number, 0, DEFINES, self._title, line.text
             )
             known = self._pool.names.get(signature.name)
-            is_added = line.origin in (WRITTEN, EDITED)
+            is_added = line.origin in (WRITTEN, EDITED) and self._is_new(signature.name)
             is_relied_on = bool(known and (known.said or known.used > line.step))
+            if self._file.path.endswith(".md"):
+                if line.origin in (WRITTEN, EDITED):
+                    features = {"age": log1p(self._now - line.step), "added": 1.0}
+                    yield Offer(structs.replace(piece, label=HEADINGS), {"signature": features})
+                continue
             if not (signature.text and (is_added or is_relied_on)):
                 if known and (
                     signature.text or (is_relied_on and line.step > self._sheet.spoke_at)

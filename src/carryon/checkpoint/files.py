@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from carryon.checkpoint import prose
+from carryon.checkpoint import prose, standing
 from carryon.checkpoint.code import Code, stretches, text_of
 from carryon.checkpoint.pool import FAR
 from carryon.checkpoint.results import own_scripts
@@ -38,6 +38,8 @@ def changed(sheet: Sheet, room: int) -> None:
     stale = [file for file in sheet.latest(File) if ledger.holds(file.path, file.step) is False]
     sheet.take_within((_pointer(sheet, file) for file in stale), room * STALE_SHARE)
     files = [file for file in sheet.latest(File) if file.change]
+    listed = standing.listed(sheet)
+    files = [file for file in files if file not in listed]
     files.sort(key=lambda file: (is_scratch(file.path), -file.changed_at))
     sheet.take_within((_pointer(sheet, file) for file in files[:MOST_NAMED]), room * CHANGED_SHARE)
 

@@ -2,9 +2,9 @@
 
 from msgspec import structs
 
-from carryon.checkpoint import files, prose, results
+from carryon.checkpoint import files, prose, results, standing
 from carryon.checkpoint.sections import Section
-from carryon.checkpoint.sheet import CALLS, Piece, Sheet
+from carryon.checkpoint.sheet import Piece, Sheet
 from carryon.core.paragraphs import leads_on
 from carryon.core.records import Command, File, Finding, Lookup
 from carryon.core.text import quoted
@@ -51,15 +51,11 @@ def _last_steps(sheet: Sheet, room: int) -> None:
     left = room * LAST_STEPS_SHARE
     remarks = [f for f in sheet.folded(Finding) if not f.closing and f.step > sheet.spoke_at]
     for remark in remarks[:1]:
-        if remark.step >= first or not leads_on(
-            remark.claim
-        ):  # else it announced what is long done
+        is_told = remark.edits or remark.step < first  # what it announced is done
+        if not (is_told and leads_on(remark.claim) and len(remark.claim) <= standing.CAPTION):
             left = sheet.take_within(
                 prose.pieces(sheet, Section.LATEST, remark, remark.claim), left
             )
-    changed = [file for file in sheet.latest(File) if first <= file.changed_at < sheet.kept]
-    for file in changed[:LAST_STEPS]:
-        sheet.add(Section.LATEST, [*sheet.describer.lines(file, 0)], file.changed_at - CALLS)
     calls: list[Command | Lookup] = [*sheet.folded(Command), *sheet.folded(Lookup)]
     for call in sorted((call for call in calls if call.step >= first), key=lambda call: -call.step):
         is_report = isinstance(call, Lookup) and call.topic == "report"

@@ -124,7 +124,18 @@ def purpose(text: str) -> str:
     return " ".join(found[1].split()) if found else ""
 
 
+def _headings(text: str) -> list[Signature]:
+    found, fenced = [], False
+    for row, line in enumerate(text.split("\n")):
+        fenced ^= line.startswith("```")
+        if not fenced and line.startswith(("# ", "## ")):
+            found.append(Signature(row, "", line.lstrip("# ")))
+    return found
+
+
 def signatures(path: str, text: str) -> list[Signature]:
+    if path.endswith(".md"):
+        return _headings(text)
     if not (grammar := _BY_ENDING.get(posixpath.splitext(path)[1])):
         return []
     from tree_sitter import Parser, QueryCursor

@@ -29,6 +29,7 @@ USED_BONUS, FAR_BONUS, MOST_FAR = 100, 50, 4  # steps by which a used name outla
 
 class Name(Struct, gc=False):
     seen: int  # the last step that showed it
+    read: bool = False  # it first came up in a file that the agent read
     used: int = 0  # the last step whose call had it
     heat: float = 0.0  # its uses up to then, counting the recent ones most
     far: int = 0  # those from memory
@@ -86,7 +87,7 @@ class Pool:
     def forget_unused(self) -> None:
         self._older_results, self._results = self._results, {}
 
-    def _sighted(self, text: str, step: int) -> set[str]:
+    def _sighted(self, text: str, step: int, read: bool = False) -> set[str]:
         if len(text) > MOST_SCANNED:
             text = f"{text[: MOST_SCANNED // 2]}\n{text[-MOST_SCANNED // 2 :]}"
         names, (used_at, used) = self.names, self._used
@@ -97,7 +98,7 @@ class Pool:
             elif each in used and used_at == step:
                 names[each] = Name(step, used=step, heat=1.0)
             else:
-                names[each] = Name(step)
+                names[each] = Name(step, read)
         return found
 
     def used(self, text: str, step: int) -> None:
@@ -129,7 +130,9 @@ class Pool:
     def saw(self, path: str, saw: Saw, step: int) -> None:
         origin = copies.FOUND if saw.searched else copies.READ
         self.copies.setdefault(path, Copy()).read(saw.lines, step, origin)
-        self._place_file(path, [text for _, text in saw.lines[: copies.MOST_LINES]], step)
+        self._place_file(
+            path, [text for _, text in saw.lines[: copies.MOST_LINES]], step, read=True
+        )
 
     def changed(self, path: str, change: Changed, step: int) -> None:
         copy = self.copies.setdefault(path, Copy())
@@ -142,9 +145,9 @@ class Pool:
             path, [ln.text for ln in copy.remembered.values() if ln.step == step], step
         )
 
-    def _place_file(self, path: str, lines: list[str], step: int) -> None:
+    def _place_file(self, path: str, lines: list[str], step: int, read: bool = False) -> None:
         text = "\n".join([line for line in lines if len(line) < copies.LONGEST_NAMING])
-        self._sighted(text, step)
+        self._sighted(text, step, read)
         self._sighted(path, step)
 
     def trim(self) -> None:
@@ -165,7 +168,7 @@ class Pool:
 class Discard(Pool):
     """Stands in for the pool at steps that it already has, or that are too old to matter."""
 
-    def _sighted(self, text: str, step: int) -> set[str]:
+    def _sighted(self, text: str, step: int, read: bool = False) -> set[str]:
         return set()
 
     def printed(self, key: str, text: str, step: int, own: bool = False) -> None:

@@ -24,10 +24,11 @@ MOST_REPLIES = 40  # that ended a turn; older ones are left to recall
 MOST_REPORTS, MOST_SOURCES = 12, 2
 MOSTLY_CODE = 0.5  # of a paragraph
 LEAST_TOKENS = 11  # fewer say nothing on their own
-SETTLED, LEADING = 6, 1  # after so many turns, a reply is offered only up to this paragraph
+SETTLED = 8  # turns, after which only the first paragraph of a reply is offered
 MOST_TURNS = 12  # past these, one more makes nothing older
 USUAL = 4  # remarks that end in a sentence with the same first word
 REASONED = 30  # tokens; a longer announcement gives its reason too
+DIAGNOSIS = 220  # characters; a longer remark on an error or an edit gives a cause
 FILLER = 18  # tokens
 ENDING = 4  # characters of a sentence
 
@@ -96,8 +97,9 @@ def _remarks(sheet: Sheet) -> list[Finding]:
     def is_outdated(remark: Finding) -> bool:
         files = (sheet.describer.records.get(f"file:{path}") for path, _ in remark.about)
         changes = {f.change for f in files if isinstance(f, File) and f.changed_at > remark.step}
-        # A finished turn's reply says what came of the errors that it met on the way.
-        return "wrote" in changes or (remark.after_failure and remark.step < replied_at)
+        # A finished turn's reply says what came of the errors and the small edits on its way.
+        is_passing = (remark.after_failure or remark.edits) and len(remark.claim) < DIAGNOSIS
+        return remark.step < replied_at and (is_passing or "wrote" in changes)
 
     return [each for each in findings if not each.closing and not is_outdated(each)]
 
@@ -133,13 +135,13 @@ def _texts(sheet: Sheet) -> Iterator[tuple[Section, Record, str, str, dict[str, 
 def _last_sentences(sheet: Sheet) -> Iterator[tuple[Piece, dict[str, float]]]:
     """A remark's last sentence mostly announces the call, so it is judged apart from the rest."""
     remembered = sheet.material.pool.remembered
-    remarks = _remarks(sheet)
-    cuts = [remembered(last_sentence, remark.claim) for remark in remarks]
+    cuts = [remembered(last_sentence, f.claim) for f in sheet.folded(Finding) if not f.closing]
     uses = Counter(formula for _, last in cuts for formula in _formulas(last))
     announcing = {last.split()[0] for _, last in cuts if leads_on(last)}
     openers = {words.step + 1 for words in sheet.latest(Words)}  # nothing has been found yet
     first_words = Counter(word for _, last in cuts for word in last.split()[:1])
-    for remark, (body, last) in zip(remarks, cuts, strict=True):
+    for remark in _remarks(sheet):
+        body, last = remembered(last_sentence, remark.claim)
         if not last or leads_on(last) or remark.key in sheet.pieces:
             continue
         at = len(remembered(_paragraphs, body, "agent"))
@@ -181,7 +183,7 @@ def offers(sheet: Sheet) -> Iterator[Offer]:
             continue
         step = piece.record.step
         is_settled = len(turns) - bisect(turns, step) > SETTLED
-        if piece.section is Section.TALK and is_settled and piece.start > LEADING:
+        if piece.section is Section.TALK and is_settled and piece.start > 0:
             continue
         ages = {
             "later findings": log1p(len(said) - bisect(said, step)),

@@ -2,7 +2,7 @@
 
 import re
 
-from carryon.core.paragraphs import leads_on, sentences
+from carryon.core.paragraphs import leads_on, paragraphs, sentences, without_code
 from carryon.core.text import line_at, one_line
 
 BRIEF = 600  # characters; up to this length a proposal is one line, and its options stand for it
@@ -13,10 +13,6 @@ LEAD = 400  # characters before a list in which its question is looked for
 FURTHEST = 1_500  # the same, before the end of a proposal
 LEAST_SENTENCE = 40  # characters; "Ready?" needs the one before it
 LONGEST_SENTENCE = 500  # characters
-# A block of code, with the line that introduces it.
-_CODE = re.compile(
-    r"(?:^[^\n]{0,200}[:：]\**\n\s*+)?^ *```.*?(?:^ *```|\Z)", re.MULTILINE | re.DOTALL
-)
 _QUESTION = re.compile(r"\?(?!\w)|[？؟]")
 _OPTION = re.compile(r"^[^\w\n]{0,8}(?:\w+ )?([A-Ha-h1-9])[.):：）](?!\w).*", re.MULTILINE)
 # A label that stands alone, and is not the article in "add a test".
@@ -25,7 +21,7 @@ _LABEL = re.compile(r"(?<![\w.'’/-])(?!a (?!and |or )\w)[A-Ha-h1-9](?![\w'’/
 
 def _sentences(text: str) -> list[str]:
     """Those of its prose. Half a sentence can say the opposite of the whole, so none is cut."""
-    lines = (line for line in _CODE.sub("", text).splitlines() if not line.startswith(("#", "|")))
+    lines = (line for line in without_code(text).splitlines() if not line.startswith(("#", "|")))
     said = (each for line in lines for each in sentences(line) if any(map(str.isalnum, each)))
     return [one_line(each, LONGEST_SENTENCE) for each in said]
 
@@ -69,9 +65,15 @@ def _choice(text: str, answer: str, all_of_it: bool) -> list[str]:
     return [*before, *shown, *_question(text, last.end(), len(text))] if shown else []
 
 
+def _first_paragraph(text: str) -> list[str]:
+    """The sentences of the first that says something."""
+    each = map(_sentences, paragraphs(without_code(text), LEAST_SENTENCE))
+    return next(filter(None, each), [])
+
+
 def opening(text: str) -> str:
     """The sentence or two with which a reply begins."""
-    return " ".join(_leading(_sentences(text), 0))
+    return " ".join(_leading(_first_paragraph(text), 0))
 
 
 def _runs(text: str, answer: str, limit: int, every_option: bool) -> list[list[str]]:
@@ -82,7 +84,7 @@ def _runs(text: str, answer: str, limit: int, every_option: bool) -> list[list[s
     asks = [at for at, sentence in enumerate(said) if _QUESTION.search(sentence)]
     is_asked = bool(asks) and len(" ".join(said[asks[-1] :])) < FURTHEST
     if not is_asked and len(answer) >= SHORT_ANSWER:
-        start = _leading(said, limit)
+        start = _leading(_first_paragraph(text), limit)
         while start[1:] and leads_on(start[-1]):
             start.pop()
         return [start]

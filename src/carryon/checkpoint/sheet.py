@@ -19,8 +19,14 @@ BEFORE_PROSE, PROSE, AFTER_PROSE, CALLS = 0.4, 0.3, 0.2, 0.1
 LABEL = 4  # tokens for what says where a piece is from
 # These labels stand once for all of a record's pieces that have them.
 DEFINES, OUTLINE, LISTED = "Defines: ", "Signatures:\n", "It listed, among others: "
-OPENS = "It opens with:\n"
-LISTS = {OPENS: "", DEFINES: ", ", OUTLINE: "\n", LISTED: ", "}  # with what separates their items
+OPENS, HEADINGS = "It opens with:\n", "Your headings: "
+LISTS = {
+    OPENS: "",
+    HEADINGS: "; ",
+    DEFINES: ", ",
+    OUTLINE: "\n",
+    LISTED: ", ",
+}  # with what separates their items
 
 
 class Passage(Struct, frozen=True, gc=False):

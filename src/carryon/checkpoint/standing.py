@@ -4,13 +4,14 @@ from carryon.checkpoint import describe_work
 from carryon.checkpoint.obligations import talk_has_moved_on
 from carryon.checkpoint.sections import Section
 from carryon.checkpoint.sheet import Sheet
-from carryon.core.records import Command, File, State, Tasks, Words
+from carryon.core.paragraphs import last_sentence
+from carryon.core.records import Command, File, Finding, State, Tasks, Words
 from carryon.core.text import is_scratch, one_line
 from carryon.workspace.notices import cite
 
 MOST_OPEN, MOST_JOBS, MOST_PATHS, MOST_DONE = 3, 12, 8, 8
 _OLD_BRANCH = "state:branch"  # format-1 stores have it, guessed from the text of commands
-OPEN_TASK, DONE_TASK, LONGEST_CHECK = 400, 90, 120  # characters
+OPEN_TASK, DONE_TASK, LONGEST_CHECK, CAPTION = 400, 90, 120, 200  # characters
 
 
 def _has_ended(sheet: Sheet, state: State) -> bool:
@@ -80,12 +81,28 @@ def _requests(sheet: Sheet) -> list[str]:
     return lines
 
 
+def listed(sheet: Sheet) -> list[File]:
+    """The files that have a line of their own in this section."""
+    return [file for file in _changed(sheet) if file.changed_at > sheet.spoke_at > 0][:MOST_PATHS]
+
+
+def _done(sheet: Sheet, files: list[File]) -> list[str]:
+    """Each change, with what the agent announced it by: nothing else says what it was for."""
+    captions = {f.step: last_sentence(f.claim)[1] for f in sheet.latest(Finding) if f.edits}
+    lines = [f"Done since the user last spoke (#{sheet.spoke_at}):"]
+    if earlier := files[MOST_PATHS:]:
+        lines.append(f"- changed {_paths(sheet, earlier)}")
+    for file in reversed(files[:MOST_PATHS]):
+        lines.append(f"- {sheet.describer.lines(file, 0)[0]}")
+        if caption := captions.pop(file.changed_at, ""):
+            lines[-1] += f', after saying "{one_line(caption, CAPTION).rstrip(":：")}"'
+    return lines
+
+
 def _changes(sheet: Sheet) -> list[str]:
     changed, lines = _changed(sheet), []
     if since := [file for file in changed if file.changed_at > sheet.spoke_at > 0]:
-        lines.append(
-            f"Changed since the user last spoke (#{sheet.spoke_at}): {_paths(sheet, since)}."
-        )
+        lines += _done(sheet, since)
     runs = [command for command in sheet.latest(Command) if not command.looks]
     unrun = [file for file in since if file.changed_at > (runs[0].step if runs else 0)]
     if unrun:

@@ -52,10 +52,11 @@ def _blank_sheet(material: Material, kept: int, room: int) -> Sheet:
 
 def _hidden(sheet: Sheet) -> str:
     """How many carriers of each kind the checkpoint leaves out."""
+    shown = sheet.pieces.keys() | {file.key for file in standing.listed(sheet)}
     counts: Counter[str] = Counter()
     for kind, noun in _COUNTED.items():
         records: list[Record] = sheet.latest(kind)
-        in_view = sum(r.step >= sheet.kept or r.key in sheet.pieces for r in records)
+        in_view = sum(r.step >= sheet.kept or r.key in shown for r in records)
         counts[noun] = sheet.describer.records.counts[kind] - in_view
     return ", ".join(counted(count, noun) for noun, count in counts.items() if count)
 

@@ -7,7 +7,10 @@ LONGEST = 900  # characters; a longer paragraph is cut between the items of its 
 SHORTEST = 240  # characters; a shorter one can seldom be understood alone
 SHORT_CODE = 160  # characters
 _SHELLS = ("bash", "sh", "shell", "console")
-_FENCED = re.compile(r"^ *```([^\n`]*)\n.*?(?:^ *```|\Z)", re.MULTILINE | re.DOTALL)
+_FENCED = re.compile(
+    r"(?:^[^\n]{0,200}[:：]\**\n\s*+)?^ *```(?P<language>[^\n`]*)\n(?P<code>.*?)(?:^ *```|\Z)",
+    re.MULTILINE | re.DOTALL,
+)
 _COLONS = (":", "：")
 _RULE = re.compile(r"[-*_=─| :`]{3,}")  # a horizontal rule, or the one under a table's head
 _ITEM = re.compile(r"(?:[-*•|]|\d{1,2}[.)]) ")
@@ -67,12 +70,17 @@ def _is_too_short(paragraph: list[str], following: list[str], shortest: int) -> 
     return sum(map(len, paragraph)) < shortest and not starts_section
 
 
+def without_code(text: str) -> str:
+    """Less its fenced blocks, each with the line that introduces it."""
+    return _FENCED.sub("", text)
+
+
 def without_sketches(text: str) -> str:
     """Less its long blocks of code, but for commands: once the work is done, the files have the code."""
 
     def shortened(block: re.Match[str]) -> str:
-        is_kept = len(block[0]) <= SHORT_CODE or block[1].strip() in _SHELLS
-        return block[0] if is_kept else "(code left out)"
+        is_kept = len(block["code"]) <= SHORT_CODE or block["language"].strip() in _SHELLS
+        return block[0] if is_kept else ""
 
     return _FENCED.sub(shortened, text)
 

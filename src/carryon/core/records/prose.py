@@ -13,6 +13,7 @@ class Finding(Base, frozen=True, kw_only=True, tag="finding"):
     claim: str
     closing: bool = False  # it ended a turn, so it is a conclusion or a proposal
     after_failure: bool = False  # a call had just failed
+    edits: bool = False  # its step changed a file, so it says what that change was for
     repeats: float = 0.0  # the share of its wording that the remarks before it had
     source: str = ""
     source_step: int = 0

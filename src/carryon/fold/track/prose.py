@@ -46,6 +46,7 @@ def said(tracking: Tracking, step: Step) -> None:
     finding = Finding(
         key=key, steps=(at,), claim=claim, closing=not step.calls, about=about,
         after_failure=_after_failure(tracking, at), repeats=_repeats(tracking, claim),
+        edits=next(reversed(tracking.changed.values()), 0) == at,
     )  # fmt: skip
     tracking.draft.put(finding)
     tracking.pool.said(key, claim, at)
