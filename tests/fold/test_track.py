@@ -93,7 +93,7 @@ def test_repeated_attempts_are_one_record():
     text = handoff(
         *(ran("squash assets/", f"Exit code 1\nerror: bad profile ({n} ms)") for n in range(3))
     )
-    assert "Failed: `squash assets/` (#4, exit 1, 3 times in a row, same error)" in text
+    assert "Failed: `squash assets/` (#4, exit 1, 3 times, same error)" in text
 
 
 def test_a_test_result_is_stale_after_a_later_edit():

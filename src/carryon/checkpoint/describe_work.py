@@ -62,10 +62,8 @@ def _facts(scene: Scene, command: Command) -> str:
     facts = [f"#{command.step}"]
     if command.code:
         facts.append(f"exit {command.code}")
-    if command.tries > 1:
-        facts.append(f"{command.tries} times in a row")
-        if command.outcome == "failed":
-            facts.append("same error")
+    if command.tries > 1 and command.outcome == "failed":
+        facts.append(f"{command.tries} times, same error")
     if command.folder and command.folder != scene.folder:
         facts.append(f"in {scene.path(command.folder)}")
     if command.mended_at:

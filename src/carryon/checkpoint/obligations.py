@@ -90,7 +90,7 @@ def notes(sheet: Sheet, room: int) -> None:
         is_restated = note.topic == "mode" and note.system
         if note.step <= material.head or note.topic == "settings" or is_over or is_restated:
             continue
-        if material.elsewhere and note.topic not in _PORTABLE:
+        if material.elsewhere and note.topic not in _PORTABLE and note.key != PLAN_MODE:
             continue
         section = Section.FOUND if note.topic == "output" else Section.NOTES
         if note.topic == "output":
