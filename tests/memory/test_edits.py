@@ -185,6 +185,20 @@ def test_a_compacted_history_goes_on(format, known_by, folded, store):
     assert len(conversations(store)) == 1
 
 
+@each_format
+def test_a_pin_made_between_a_compaction_and_the_next_message_holds(format):
+    agent = Editor(format, context_on(":memory:"))
+    agent.work(3)
+    agent.reply("Done.")
+    side = agent.fork()
+    side.user("Your task is to create a detailed summary of the conversation so far.")
+    side.ask()
+    agent.context.pin(RULE)
+    agent.reopen(SUMMARY, keep=2)
+    agent.user("Go on.")
+    assert RULE in fold(agent)
+
+
 def test_a_session_id_alone_joins_nothing():
     """Titles, side questions and some sub-agents share it."""
     agent = Editor("anthropic", context_on(":memory:"), client=Client("session-1"))

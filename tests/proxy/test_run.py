@@ -248,3 +248,37 @@ def test_a_base_url_that_is_not_text_is_named(home):
     put(home / ".codex/config.toml", "openai_base_url = 8000")
     with pytest.raises(SettingsError, match="openai_base_url must be an http"):
         prepared("codex")
+
+
+SAYS = """
+import json, os, sys, urllib.request
+history = [{"role": "user", "content": sys.argv[1]}]
+for _ in range(2):
+    body = json.dumps({"model": "m", "max_tokens": 9, "messages": history, "tools": [
+        {"name": "Bash", "input_schema": {"type": "object"}}]}).encode()
+    headers = {"X-Claude-Code-Session-Id": sys.argv[1].split()[0]}
+    url = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages"
+    urllib.request.urlopen(urllib.request.Request(url, body, headers)).read()
+    history += [{"role": "assistant", "content": "Done."}, {"role": "user", "content": "More."}]
+"""
+
+
+@pytest.mark.parametrize("source", ["store", "log"])
+def test_continue_starts_from_the_folders_last_conversation(source, provider, home, tmp_path):
+    def say(words, *flags):
+        command = [*CARRYON, "run", "--upstream", provider.url, *flags, "--", sys.executable]
+        done = subprocess.run([*command, "-c", SAYS, words], cwd=tmp_path, capture_output=True)
+        assert done.returncode == 0, done.stderr
+        return done.stderr.decode()
+
+    if source == "store":
+        say("Monday: use copper.")
+    else:
+        turns = {"user": "Monday: use copper.", "assistant": "Done."}
+        rows = [
+            {"type": k, "cwd": str(tmp_path), "message": {"content": v}} for k, v in turns.items()
+        ]
+        (folder := home / ".claude" / "projects" / "shop").mkdir(parents=True)
+        (folder / "log.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert "Monday: use copper." in say("Tuesday: go on.", "--continue")
+    assert all(b"answered user> Monday: use copper." in seen.data for seen in provider.seen[-2:])

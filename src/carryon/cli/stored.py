@@ -120,7 +120,7 @@ def recall(
 ) -> None:
     """Print an archived step, or search this folder's conversations."""
     from carryon.recall import recall, search_project, step_number
-    from carryon.runtime.session import newest_step
+    from carryon.runtime.stored import newest_step
 
     kept, words = choosing.open_store(store), " ".join(what)
     number = step_number(words if search else f"#{words.removeprefix('#')}")

@@ -57,7 +57,20 @@ class Line:
             if step.hash in self._originals:
                 break
             self._originals[step.hash] = step
-        return orphans
+        return orphans or self._at_side_request()
+
+    def _at_side_request(self) -> list[Steering]:
+        """A client's own request, as for a summary, is the tip for a while and is never continued."""
+        journal, steps = self._journal, self.steps
+        tip = journal.links.get(journal.tip)
+        if not tip or not 1 < tip.number <= len(steps) or steps[tip.number - 1].hash == tip.hash:
+            return []
+        pinned = [entry for entry in journal.between(tip.hash, None) if isinstance(entry, Steering)]
+        if not pinned or steps[tip.number - 2].hash != tip.parent:
+            return []
+        left = self.originals(journal.branch(tip.hash))
+        is_side = left and left[-1].role == "user" and not left[-1].typed
+        return pinned if is_side and tip.hash not in steps[tip.number - 1].marks else []
 
     def show(self, steps: list[Step]) -> None:
         """Stand for these steps, with no history."""

@@ -24,7 +24,8 @@ from carryon.core.transcript import transcript
 from carryon.core.usage import Usage
 from carryon.runtime.noticing import Noticing
 from carryon.runtime.projects import Projects
-from carryon.runtime.session import Session, stored_session
+from carryon.runtime.session import Session
+from carryon.runtime.stored import stored_session
 from carryon.runtime.traffic import Traffic
 from carryon.store.store import Conversation, Store
 from carryon.workspace import notices

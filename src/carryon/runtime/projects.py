@@ -18,7 +18,8 @@ from carryon.core.lineage import Lineage
 from carryon.core.steps import Step, passages
 from carryon.core.text import has_whole
 from carryon.errors import CarryOnError, ConversationError
-from carryon.runtime.session import Session, stored_session
+from carryon.runtime.session import Session
+from carryon.runtime.stored import stored_session
 from carryon.runtime.traffic import Traffic
 from carryon.store.projects import Project
 from carryon.workspace.objects import Objects

@@ -1,13 +1,9 @@
 """One conversation in memory: its line of steps, its journal, and what its entries add up to."""
 
 import threading
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
-
-from msgspec import structs
 
 from carryon import wire
 from carryon.checkpoint.pool import Pool
@@ -20,6 +16,7 @@ from carryon.errors import ConversationError, StoreError
 from carryon.runtime import linking
 from carryon.runtime.journal import Clock, Journal
 from carryon.runtime.line import Archive, Line
+from carryon.runtime.tally import Tally
 from carryon.store.store import Conversation, Store
 from carryon.wire.history import History
 from carryon.wire.request import Fixed, Request
@@ -42,7 +39,6 @@ class Session:
         self.id, self.now = conversation.id, clock
         self.root = root_of(conversation.caller, conversation.workspace, conversation.name)
         self.lock = threading.RLock()
-        self.lineage = Lineage()
         self.offline = False  # the store failed when it was last asked for news
         self.unarchived = False  # it failed at the last commit
         self.rehearsing = False  # entries reach the lineage alone, and are never stored
@@ -53,7 +49,7 @@ class Session:
         self._line = Line(self._history, self._journal, archive)
         self._inherited: Mapping[str, list[Entry]] = {}
         self._proven = 0  # how many first steps of the history show whose it is
-        self._applied = (0, "", 0)  # a step's number and hash, and how many of its entries
+        self._tally = Tally()
         self._pool, self._pooled = Pool(), ""  # with the hash of the newest step in it
 
     # The history, as the client sent it
@@ -216,7 +212,7 @@ class Session:
 
     def pull(self, store: Store) -> None:
         if self._journal.pull(store):
-            self._forget_lineage()
+            self._tally.reset()
         self.offline = False
 
     def push(self, store: Store) -> bool:
@@ -289,7 +285,7 @@ class Session:
             yield
         finally:
             self.rehearsing, self._inherited = False, {}
-            self._forget_lineage()
+            self._tally.reset()
 
     def copy(self, tip: str, recall: str = "") -> Session:
         """A rehearsal of the branch that ends at a step, read from the archive if need be."""
@@ -307,23 +303,12 @@ class Session:
 
     # The lineage
 
-    def _forget_lineage(self) -> None:
-        self.lineage, self._applied = Lineage(), (0, "", 0)
+    @property
+    def lineage(self) -> Lineage:
+        return self._tally.lineage
 
     def _catch_up(self) -> None:
-        """Bring the lineage to the newest step."""
-        steps = self.steps
-        number, hash, count = self._applied
-        child = steps[number].hash if number < len(steps) else None
-        if not self.has(number, hash) or len(self._journal.between(hash, child)) < count:
-            self._forget_lineage()
-            number = count = 0
-        for at in range(max(number, 1), len(steps) + 1):
-            child = steps[at].hash if at < len(steps) else None
-            entries = self._journal.between(steps[at - 1].hash, child)
-            for entry in entries[count if at == number else 0 :]:
-                self.lineage.add(at, entry)
-            self._applied = at, steps[at - 1].hash, len(entries)
+        self._tally.catch_up(self.steps, self._journal)
 
     def entries(self, tip: str) -> Iterator[tuple[int, Entry]]:
         """The entries that a step follows, each with the number of its own step."""
@@ -335,21 +320,3 @@ class Session:
         for number, entry in self.entries(tip):
             lineage.add(number, entry)
         return lineage
-
-
-def _pulled(store: Store, conversation: Conversation) -> Session:
-    unread = structs.replace(conversation, revision=0)
-    session = Session(unread, time.time, partial(store.messages, conversation.id))
-    session.pull(store)
-    return session
-
-
-def newest_step(store: Store, conversation: Conversation) -> str:
-    """The hash of the step that was last served, or of the reply that closed its turn."""
-    return _pulled(store, conversation).answered(conversation.tip)
-
-
-def stored_session(store: Store, conversation: Conversation, tip: str) -> Session:
-    """One branch of a conversation as the store has it, to read from."""
-    session = _pulled(store, conversation)
-    return session.copy(session.answered(tip))

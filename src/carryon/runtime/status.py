@@ -8,7 +8,7 @@ from carryon.core.entries import MISSING, Approval, Pin
 from carryon.core.usage import Usage
 from carryon.runtime.overview import objects_in
 from carryon.runtime.projects import Standing
-from carryon.runtime.session import stored_session
+from carryon.runtime.stored import stored_session
 from carryon.store.projects import Project
 from carryon.store.store import Conversation, Store
 from carryon.workspace.objects import Objects
