@@ -11,7 +11,6 @@ type About = tuple[tuple[str, int], ...]  # objects, each with the step whose ve
 
 class Base(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False, tag_field="type"):
     kind: ClassVar[Kind] = "execution context"
-    section: ClassVar[str]  # of a checkpoint
     key: str
     steps: tuple[int, ...]  # its sources: the first, and the latest few
     version: int = 1

@@ -8,7 +8,6 @@ from carryon.core.records.base import About, Base
 class Finding(Base, frozen=True, kw_only=True, tag="finding"):
     """Something that the agent said, with the line that supports it if there is one."""
 
-    section = "finding"
     kind = "information product"
     claim: str
     closing: bool = False  # it ended a turn, so it is a conclusion or a proposal
@@ -28,12 +27,10 @@ class Task(Struct, frozen=True):
 
 
 class Tasks(Base, frozen=True, kw_only=True, tag="tasks"):
-    section = "tasks"
     tasks: tuple[Task, ...]
 
 
 class Plan(Base, frozen=True, kw_only=True, tag="plan"):
-    section = "plan"
     text: str
     approved: bool
 
@@ -41,7 +38,6 @@ class Plan(Base, frozen=True, kw_only=True, tag="plan"):
 class Guide(Base, frozen=True, kw_only=True, tag="guide"):
     """A short document that the agent read, or a project's house rules, as they were then."""
 
-    section = "file"
     path: str
     text: str
     house: bool = False

@@ -27,24 +27,19 @@ class Told(Base, frozen=True, kw_only=True):
 
 
 class Insight(Told, frozen=True, kw_only=True, tag="insight"):
-    section = "told"
     kind = "information product"
 
 
 class Work(Told, frozen=True, kw_only=True, tag="work"):
-    section = "told"
     kind = "external object"
 
 
 class Setup(Told, frozen=True, kw_only=True, tag="setup"):
-    section = "told"
     kind = "situated state"
 
 
 class Duty(Told, frozen=True, kw_only=True, tag="duty"):
     """A rule, or work that is still to do."""
-
-    section = "duty"
 
 
 TOLD_AS: dict[str, type[Insight | Work | Setup | Duty]] = {

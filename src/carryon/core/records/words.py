@@ -6,7 +6,6 @@ from carryon.core.records.base import Base
 
 
 class Words(Base, frozen=True, kw_only=True, tag="words"):
-    section = "words"
     text: str
     answered: bool = False
     prompt: str = ""  # the question or proposal that they answer
@@ -38,7 +37,6 @@ type NoteTopic = Literal["", "summary", "skill", "prompt", "mode", "settings", "
 class Note(Base, frozen=True, kw_only=True, tag="note"):
     """The latest text on one topic from the client or the system."""
 
-    section = "note"
     text: str
     topic: NoteTopic = ""
     name: str = ""  # of a skill, or of the command that a prompt stands for

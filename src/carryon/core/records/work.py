@@ -12,7 +12,6 @@ type Change = Literal["", "wrote", "edited", "changed", "made", "deleted", "reve
 
 
 class File(Base, frozen=True, kw_only=True, tag="file"):
-    section = "file"
     kind = "external object"
     path: str
     change: Change = ""
@@ -33,7 +32,6 @@ class Scope(Struct, frozen=True, omit_defaults=True):
 
 
 class Command(Base, frozen=True, kw_only=True, tag="command"):
-    section = "command"
     kind = "information product"
     command: str  # word for word, unless it is a script
     outcome: Outcome
@@ -76,7 +74,6 @@ class Command(Base, frozen=True, kw_only=True, tag="command"):
 class Lookup(Base, frozen=True, kw_only=True, tag="lookup"):
     """A search, a page, a sub-agent's report, or the use of any other tool."""
 
-    section = "lookup"
     kind = "information product"
     topic: Literal["search", "page", "report", "tool"]
     subject: str
@@ -107,7 +104,6 @@ class Repository(Struct, frozen=True, omit_defaults=True):
 
 
 class State(Base, frozen=True, kw_only=True, tag="state"):
-    section = "state"
     kind = "situated state"
     text: str
     ended: bool = False
