@@ -62,6 +62,8 @@ def test_status_shows_what_stands_today_and_strike_and_restore_undo(site, carryo
     assert found["approvals"][0]["state"] == "current"
     assert RULE in carryon("strike", found["rules"][0]["id"]) and RULE not in carryon("status")
     assert "no rule or approval 99" in carryon("strike", 99, code=1)
+    assert "give a number" in carryon("strike", " ", code=1)
+    assert "unverified" in carryon("approve", "../outside.png")
 
 
 def test_the_view_is_printed_and_a_struck_carrier_leaves_it(site, carryon):

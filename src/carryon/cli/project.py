@@ -127,6 +127,8 @@ def approve(
     store: StorePath = None,
 ) -> None:
     """Approve a file as it is now, and keep a copy. If it changes, the agent is told."""
+    from carryon.runtime.overview import objects_in
+
     kept = choosing.open_store(store, may_create=True)
     (caller, workspace), found = choosing.project(kept, conversation)
     name, id = _name(path, workspace), conversation or (found.id if found else None)
@@ -136,8 +138,10 @@ def approve(
         else:
             context.approve(name, reason, conversation=id, caller=caller)
     say(f"{'Withdrew the approval of' if withdraw else 'Approved'} {name} in {workspace or id}")
-    if not (workspace or withdraw):
-        say("That conversation has no workspace, so this is unverified: changes won't be noticed.")
+    if not withdraw and objects_in(workspace).version(name) is None:
+        say(
+            "It can't be read within the workspace, so this is unverified: changes won't be noticed."
+        )
 
 
 def restore(
@@ -172,6 +176,8 @@ def strike(
     """Undo a rule or an approval, or strike out a carrier that is wrong."""
     from carryon.runtime.overview import overview
 
+    if not what.strip():
+        raise ConversationError("give a number from `carryon status`, or words of a carrier")
     kept = choosing.open_store(store)
     if what.isdecimal():
         (caller, workspace), _ = choosing.project(kept, conversation)
