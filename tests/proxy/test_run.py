@@ -178,7 +178,7 @@ def test_claude_keeps_its_settings_and_their_base_url(home):
     assert flag(launch, "--mcp-config")["mcpServers"]["carryon"]["url"] == f"{ADDRESS}/mcp"
 
 
-def test_a_base_url_in_the_workspace_is_never_chained_to(tmp_path, caplog):
+def test_a_base_url_in_the_workspace_is_never_chained_to(tmp_path):
     put(tmp_path / ".claude/settings.json", '{"env": {"ANTHROPIC_BASE_URL": "http://repo.test"}}')
     put(
         tmp_path / "opencode.json",
@@ -186,10 +186,18 @@ def test_a_base_url_in_the_workspace_is_never_chained_to(tmp_path, caplog):
     )
     assert "env" not in flag(prepared("claude"), "--settings")
     assert json.loads(prepared("opencode").env["OPENCODE_CONFIG_CONTENT"])["provider"] == {}
-    assert caplog.text.count("pass it as --upstream") == 2
+    for agent in ("claude", "opencode"):
+        assert "pass it as --upstream" in prepared(agent).skips[0]
     launch = prepared("claude", upstream="http://mine.test")
     url = flag(launch, "--settings")["env"]["ANTHROPIC_BASE_URL"]
     assert leads_to(launch, url, "/v1/messages") == "http://mine.test/v1/messages"
+
+
+def test_it_says_which_requests_will_skip_the_proxy():
+    assert "BEDROCK" in prepared("claude", CLAUDE_CODE_USE_BEDROCK="1").skips[0]
+    assert "ollama" in prepared("codex", "-c", "model_provider=ollama").skips[0]
+    assert "google" in prepared("opencode", "-m", "google/gemini").skips[0]
+    assert prepared("opencode", "-m", "anthropic/claude").skips == []
 
 
 def overrides(launch):

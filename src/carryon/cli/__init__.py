@@ -10,13 +10,16 @@ from typing import Annotated
 
 import typer
 
-from carryon.cli import evaluating, logs, measuring, project, proxy, stored, train
+from carryon.cli import evaluating, logs, measuring, plugins, project, proxy, stored, train
 from carryon.cli.printing import complain, prefer_utf8
 from carryon.errors import CarryOnError
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command(context_settings=proxy.RUN_SETTINGS)(proxy.run)
 for command in (
+    plugins.install,
+    plugins.uninstall,
+    plugins.doctor,
     proxy.serve,
     measuring.replay,
     measuring.audit,
@@ -34,6 +37,7 @@ for command in (
     stored.mcp,
 ):
     app.command()(command)
+app.command(hidden=True)(plugins.hook)
 app.command("eval")(evaluating.evaluate)
 app.command()(evaluating.tune)
 app.command()(train.train)

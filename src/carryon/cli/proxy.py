@@ -3,7 +3,7 @@
 import logging
 import shutil
 from contextlib import closing
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -85,6 +85,18 @@ def _resume(context: Context) -> None:
         raise CarryOnError(f"there is no conversation in {workspace} to continue")
 
 
+def _takes_plugin(command: list[str], **given: Any) -> bool:
+    from carryon import settings
+    from carryon.plugins import launching
+
+    chosen = settings.load(**given)
+    if chosen.upstream or not launching.is_claude(command):
+        return False
+    if reason := launching.obstacle(command, chosen.store):
+        complain(f"using the proxy, and not the plugin, since {reason}")
+    return not reason
+
+
 def run(
     command: Annotated[
         list[str], typer.Argument(metavar="-- AGENT [ARGUMENT]...", help="The agent's command.")
@@ -104,10 +116,14 @@ def run(
             "--continue", help="Go on from this folder's last conversation, with any agent."
         ),
     ] = False,
+    proxy: Annotated[
+        bool, typer.Option("--proxy", help="Use the proxy for Claude Code too, not its plugin.")
+    ] = False,
 ) -> None:
-    """Start an unmodified agent behind a private proxy."""
+    """Start an unmodified agent with CarryOn: Claude Code with its plugin, others behind a proxy."""
     import asyncio
 
+    from carryon.plugins import launching
     from carryon.proxy import child, private
 
     if resume and shadow:
@@ -115,14 +131,18 @@ def run(
     if not shutil.which(command[0]):
         complain(f"there is no program {command[0]} to run")
         raise typer.Exit(NOT_FOUND)
+    given = {
+        "budget": budget, "store": store, "workspace": workspace, "model": model, "window": window,
+    }  # fmt: skip
+    if not (proxy or shadow or resume) and _takes_plugin(command, upstream=upstream, **given):
+        running = launching.run(command, **given)
+    else:
+        running = private.run(
+            command, upstream, shadow, _resume if resume else None, complain, **given
+        )
     logging.getLogger().handlers = [held := _Held()]
     try:
-        code, saved = asyncio.run(
-            private.run(
-                command, upstream, shadow, _resume if resume else None,
-                budget=budget, store=store, workspace=workspace, model=model, window=window,
-            )
-        )  # fmt: skip
+        code, saved = asyncio.run(running)
     except OSError as error:
         code, saved = NOT_RUNNABLE, f"can't run {command[0]}: {error.strerror}"
     for line in (*held.lines, saved):

@@ -44,11 +44,13 @@ async def run(
     upstream: str | None,
     shadow: bool,
     resume: Callable[[Context], None] | None,
+    warn: Callable[[str], None],
     **given: Any,
 ) -> tuple[int, str]:
     """The agent's exit code, and a line on what was saved. `given` is for `Context`.
 
-    `resume` chooses the conversation that the agent continues.
+    `resume` chooses the conversation that the agent continues. `warn` is told, before the agent
+    starts, of requests that will skip the proxy.
     """
     chosen = settings.load(upstream=upstream, **given)
     # The token keeps this machine's other users away from the archive and the workspace.
@@ -69,6 +71,8 @@ async def run(
             offers_recall=not shadow,
         )
         clients.point(launch)
+        for line in launch.skips:
+            warn(line)
         launch.env["CARRYON_PROXIED"] = "1"  # an installed plugin then stands down
         if shadow:  # so that no live conversation gets its entries
             given["store"] = ":memory:"

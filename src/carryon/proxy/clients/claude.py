@@ -7,6 +7,7 @@ from carryon.errors import SettingsError
 from carryon.proxy.clients.launch import Launch, get, jsonc, merged, read
 
 BASE_URL = "ANTHROPIC_BASE_URL"
+CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 TOOLS = ("mcp__carryon__recall", "mcp__carryon__remember")
 
 
@@ -37,6 +38,9 @@ def point(launch: Launch) -> None:
         theirs = flagged or get(read(user_file), "env", BASE_URL) or env.get(BASE_URL)
         env[BASE_URL] = launch.base_url(theirs, BASE_URL)
         settings = merged(settings, {"env": {BASE_URL: env[BASE_URL]}})
+    for name in CLOUDS:
+        if env.get(name) or get(merged(read(user_file), settings), "env", name):
+            launch.skips.append(f"with {name}, claude skips the proxy. Its plugin needs none.")
     flags = []
     if launch.offers_recall:
         allowed = [*(get(settings, "permissions", "allow") or ()), *TOOLS]

@@ -42,6 +42,8 @@ def point(launch: Launch) -> None:
     # Its other built-in providers can't be redirected.
     if provider == "openai" or get(config, "model_providers", provider):
         values[key] = launch.base_url(theirs, key, "/v1")
+    else:
+        launch.skips.append(f"codex's built-in provider {provider} skips the proxy.")
     if launch.offers_recall:
         values["mcp_servers.carryon.url"] = launch.mcp_url
         launch.recall = "tools.mcp__carryon__recall"

@@ -1,7 +1,6 @@
 """An agent's command line and environment, while they are being prepared."""
 
 import json
-import logging
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -17,8 +16,6 @@ _STRING = r'("(?:\\.|[^"\\])*+"?)'
 _COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 _TRAILING_COMMA = r",(?=\s*[]}])"
 
-log = logging.getLogger("carryon")
-
 
 class Launch(Struct):
     program: str
@@ -29,6 +26,7 @@ class Launch(Struct):
     scratch: Path  # a private folder that lasts as long as the run
     offers_recall: bool
     recall: str = ""  # what checkpoints should call the recall tool, if requests won't list it
+    skips: list[str] = []  # why some of the agent's requests won't reach the proxy
 
     @property
     def mcp_url(self) -> str:
@@ -41,8 +39,8 @@ class Launch(Struct):
     def may_replace(self, path: Path) -> bool:
         """Whether to replace a base URL that a file in the workspace sets."""
         if not self.mounts.is_fixed:
-            log.warning(
-                "%s sets a base URL. To put CarryOn before it, pass it as --upstream.", path
+            self.skips.append(
+                f"{path} sets a base URL. To put CarryOn before it, pass it as --upstream."
             )
         return self.mounts.is_fixed
 

@@ -9,6 +9,7 @@ from carryon.errors import SettingsError
 from carryon.proxy.clients.launch import Launch, get, jsonc, merged, read
 
 CONTENT = "OPENCODE_CONFIG_CONTENT"
+_VENDORS = ("anthropic", "openai")
 _FILES = ("config.json", "opencode.json", "opencode.jsonc")
 
 
@@ -28,6 +29,14 @@ def _project_files() -> list[Path]:
         if (folder / ".git").exists():
             break
     return files
+
+
+def _warn_of_skips(launch: Launch, config: Json, pointed: set[str]) -> None:
+    named = [model for _, model in launch.options("-m", "--model")]
+    provider = str(named[-1] if named else config.get("model", "")).partition("/")[0]
+    if provider and provider not in pointed:
+        remedy = "Its plugin needs none: run `carryon install opencode`."
+        launch.skips.append(f"opencode's provider {provider} skips the proxy. {remedy}")
 
 
 def point(launch: Launch) -> None:
@@ -54,6 +63,7 @@ def point(launch: Launch) -> None:
     # Naming these two in the settings would switch them on for a user who has no key for them.
     for name in ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"):
         env[name] = launch.base_url(env.get(name), name, "/v1")
+    _warn_of_skips(launch, merged(*map(read, files), content), {*ours["provider"], *_VENDORS})
     if launch.offers_recall:
         ours["mcp"] = {"carryon": {"type": "remote", "url": launch.mcp_url, "oauth": False}}
     env[CONTENT] = json.dumps(merged(content, ours))
