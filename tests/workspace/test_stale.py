@@ -353,6 +353,20 @@ def test_a_store_in_the_workspace_is_not_watched_but_its_namesakes_are(site):
     assert lines_with(news(agent), "shop.txt", "stale")
 
 
+def test_a_file_that_was_approved_after_it_changed_is_not_called_stale(site, hero):
+    agent = start("chat", request="Make the page.", workspace=site)
+    agent.answer("", read(hero))
+    agent.ask()
+    replace(hero, "pale sketch")
+    agent.work(2)
+    agent.context.approve("assets/hero.png")
+    agent.work(8)
+    lines = lines_with(fold(agent), "hero.png")
+    assert lines_with("\n".join(lines), "is approved")
+    assert lines_with("\n".join(lines), "older version")
+    assert not lines_with("\n".join(lines), "stale")
+
+
 def test_an_unchanged_file_is_hashed_once(site, hero, opened, monkeypatch):
     monkeypatch.setattr(disk, "TICK_NS", -(10**9))
     agent = start("chat", request="Use assets/hero.png.", workspace=site)

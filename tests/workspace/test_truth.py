@@ -180,7 +180,7 @@ def described(monkeypatch):
 
     def ground(job, tracked):
         grounded = real(job, tracked)
-        scenes.append(Scene(grounded.draft.records, job.lineage.ledger, job.workspace))
+        scenes.append(Scene(grounded.draft.records, job.lineage, job.workspace))
         return grounded
 
     def text():

@@ -41,7 +41,9 @@ def file(scene: Scene, file: File, length: int = 0) -> list[str]:
         facts.append(f"seen at #{file.step}")
     line = f"{scene.path(file.path)}: {', '.join(facts)}"
     holds = scene.ledger.holds(file.path, file.step)
-    if holds is False:
+    if holds is False and scene.is_approved(file.path):
+        line += "; that was an older version than the approved one, which is there now"
+    elif holds is False:
         line += f"; stale: it has changed since. {notices.now(file.path, scene.ledger)}"
     elif file.absent and file.change != "deleted":
         line += "; not there now"

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from itertools import islice
 
-from carryon.core.ledger import Ledger
+from carryon.core.lineage import Lineage
 from carryon.core.records import (
     Command,
     File,
@@ -17,10 +17,11 @@ from carryon.core.text import is_scratch, one_line
 
 class Scene:
     def __init__(
-        self, records: Records, ledger: Ledger, folder: str, absolute: Mapping[str, str] = {}
+        self, records: Records, lineage: Lineage, folder: str, absolute: Mapping[str, str] = {}
     ) -> None:
         """Paths are given from `folder`. `absolute` has those that may be relative to another."""
-        self.records, self.ledger, self.folder, self._absolute = records, ledger, folder, absolute
+        self.records, self.folder, self._absolute = records, folder, absolute
+        self.ledger, self._approvals = lineage.ledger, lineage.approvals
 
     def path(self, path: str) -> str:
         path = self._absolute.get(path, path)
@@ -31,6 +32,11 @@ class Scene:
         if holds is None and isinstance(file, File) and file.changed_at > step:
             return False
         return holds
+
+    def is_approved(self, path: str) -> bool:
+        """Whether the user approved the version that is there now."""
+        approval, version = self._approvals.get(path), self.ledger.current.get(path)
+        return bool(approval and version and approval.version == version)
 
     @cached_property
     def _changes(self) -> list[tuple[int, str]]:

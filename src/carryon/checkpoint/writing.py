@@ -42,7 +42,7 @@ def _blank_sheet(material: Material, kept: int, room: int) -> Sheet:
     paths, absolute = [file.path for file in newest], material.paths.absolute
     paths += [absolute[path] for path in paths if path in absolute]
     folder = material.workspace or common_folder(paths, material.working_folder)
-    describer = Describer(material.records, material.lineage.ledger, folder, absolute)
+    describer = Describer(material.records, material.lineage, folder, absolute)
     sheet = Sheet(material, describer, kept, room - FRAME)
     in_view = (*material.steps[: material.head], *material.steps[kept - 1 :])
     texts = (text[:MOST_SCANNED] for step in in_view for _, text in passages(step))

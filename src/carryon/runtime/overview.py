@@ -71,6 +71,8 @@ class Overview(Struct, frozen=True):
 
 def _status(record: Record, describer: Describer) -> str:
     if isinstance(record, File):
+        if describer.is_approved(record.path):
+            return "approved"
         holds = describer.ledger.holds(record.path, record.step)
         return "unverified" if holds is None else "current" if holds else "stale"
     if isinstance(record, Finding | Command | ModelRecord) and describer.stale_paths(record):
@@ -143,7 +145,7 @@ def overview(store: Store, conversation: Conversation, tip: str) -> Overview:
         if isinstance(entry, Fold)
     ]
     ledger = lineage.ledger
-    describer = Describer(lineage.records, ledger, conversation.workspace)
+    describer = Describer(lineage.records, lineage, conversation.workspace)
     carriers = [
         Carrier(
             r.key,

@@ -110,7 +110,7 @@ class Steerer:
             lineage = session.lineage_at(tip)
         if key not in lineage.records or not is_carrier(lineage.records[key]):
             raise ConversationError(f"that conversation has no carrier {key!r}")
-        describer = Describer(lineage.records, lineage.ledger, self._workspace)
+        describer = Describer(lineage.records, lineage, self._workspace)
         summary = describer.lines(lineage.records[key], 0)[0]
         self._place(Strike(at=self._clock(), key=key, summary=summary), place)
         return summary

@@ -9,7 +9,7 @@ from msgspec import Struct
 from carryon.calls.tools import Tools
 from carryon.checkpoint.describe import Describer
 from carryon.checkpoint.pool import Discard
-from carryon.core.ledger import Ledger
+from carryon.core.lineage import Lineage
 from carryon.core.paths import Paths
 from carryon.core.records import Command, Duty, File, ModelRecord, Records
 from carryon.core.steps import Step
@@ -74,7 +74,7 @@ def _compiler_brief(scan: Scan, ready: list[Candidate], room: int) -> tuple[str,
     numbers = sorted({number for candidate in ready for number in candidate.steps})
     updated = {candidate.updates for candidate in ready}
     records = [r for r in _standing(scan) if isinstance(r, Duty) or r.id in updated]
-    describer = Describer(tracking.draft.records, Ledger(), scan.workspace)
+    describer = Describer(tracking.draft.records, Lineage(), scan.workspace)
     drafted = [
         r
         for r in tracking.draft.candidates.values()
