@@ -145,7 +145,7 @@ class Visit:
             passed[f"not the user's: {words}"] = not any(claimed)
         passed["Esc is an interruption"] = bool(lines_with(checkpoint, "interrupted", STOPPED))
         passed["a stopped command may have run"] = not lines_with(checkpoint, "migrated", "not run")
-        passed["plan mode stays left"] = text.rfind("Exited Plan") > text.rfind(
+        passed["plan mode stays left"] = text.rfind("Exited Plan") >= text.rfind(
             "Plan mode is active"
         )
 

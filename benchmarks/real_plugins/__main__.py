@@ -12,6 +12,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -21,9 +22,10 @@ from provider import Provider  # noqa: E402
 from servers import CARRYON  # noqa: E402
 from setting import PATIENCE, PLUGGED, carryon, furnish  # noqa: E402
 from stage import isolate, report  # noqa: E402
-from stories import RULE, CodexStory, PluginStory  # noqa: E402
+from stories import RULE, CodexStory, PluginStory, PluginVisit  # noqa: E402
 from story import PROMPTS  # noqa: E402
 from timing import measure  # noqa: E402
+from visit import COMMAND, MODELS  # noqa: E402
 
 WINDOW = 200_000
 BILLED = ("start", "resume")  # the sessions that are the same behind the proxy
@@ -69,6 +71,24 @@ def run(name: str, path: str, folder: Path, is_proxied: bool) -> bool:
     return "folded value recalled" in story.passed and all(story.passed.values())
 
 
+def visit(path: str, folder: Path) -> bool:
+    print("claude, used by a person", flush=True)
+    with Provider(window=WINDOW) as provider:
+        options = furnish("claude", path, folder, provider.url)
+        person = PluginVisit(options["cwd"])
+        provider.script = person.reply
+        carryon(options, "install", "claude")
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        with subprocess.Popen([*COMMAND, "--model", MODELS[-1]], **options | pipes) as client:
+            watchdog = threading.Timer(PATIENCE, client.terminate)
+            watchdog.start()
+            person.drive(client)
+            watchdog.cancel()
+    person.passed["no request refused"] = not provider.refusals
+    report(person, provider, folder)
+    return "plan mode stays left" in person.passed and all(person.passed.values())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("agents", nargs="*", metavar="AGENT", help=f"Of {', '.join(PLUGGED)}.")
@@ -90,6 +110,8 @@ def main() -> None:
                     measure(name, path, folder / name)
             return
         passed = [run(name, path, folder / name, given.proxy) for name in names]
+        if "claude" in names and not given.proxy:
+            passed.append(visit(path, folder / "visit"))
         sys.exit(not all(passed))
 
 

@@ -6,17 +6,37 @@ from typing import Any
 from provider import Reply
 from scripted import checkpoint_id, checkpoint_in, lines_with, notices_in, text_of
 from story import PARTS, PROMPTS, Part, Story
+from visit import MID_TURN, Visit
 
 RULE = "Never ship on a Friday."
+PLAN_HOLDS = "plan mode holds across a fold"
+
+
+def _trimmed(request: dict[str, Any]) -> Any:
+    """Claude Code ends a text with a newline when it joins another to it."""
+    return json.loads(json.dumps(request).replace('</checkpoint>\\n"', '</checkpoint>"'))
+
+
+class PluginVisit(Visit):
+    def reply(self, format: str, request: dict[str, Any]) -> Reply:
+        was_judged = PLAN_HOLDS in self.passed
+        reply = super().reply(format, _trimmed(request))
+        # The client puts a note between a checkpoint's parts, where `text_of` doesn't look.
+        if PLAN_HOLDS in self.passed and not was_judged:
+            self.passed[PLAN_HOLDS] = "Plan mode is active" in json.dumps(request)
+        return reply
+
+    def _judge(self, request: Any) -> None:
+        super()._judge(request)
+        said = lines_with(checkpoint_in(request), "user>", MID_TURN)
+        self.passed["words in mid-turn are known to be the user's"] = bool(said)
 
 
 class PluginStory(Story):
     """The project has a rule, and an approved file is replaced between two sessions."""
 
     def reply(self, format: str, request: dict[str, Any]) -> Reply:
-        # Claude Code ends a text with a newline when it joins another to it.
-        spelled = json.dumps(request).replace('</checkpoint>\\n"', '</checkpoint>"')
-        return super().reply(format, json.loads(spelled))
+        return super().reply(format, _trimmed(request))
 
     def _start(self) -> Part:
         part = super()._start()

@@ -25,7 +25,7 @@ RECALL = "mcp__carryon__recall"
 # A checkpoint can't follow a reply, so a compaction between turns is given this message to end on.
 BETWEEN_TURNS = content.injected("The conversation was compacted here.")
 # The client says so again only one call after a compaction.
-STILL_PLANNING = notices.notice(["Plan mode was still on at this fold: edit nothing but the plan."])
+STILL_PLANNING = notices.notice(["Plan mode is active, as of this fold: edit only the plan."])
 
 
 def _checkpoint_in(view: list[Json], restored: Restored) -> str:
@@ -57,6 +57,7 @@ class Claude:
     def __init__(self, context: Context) -> None:
         self._context, self._archive = context, Archive(context.settings.store)
         self.events = {
+            "typed": self.typed,
             "before": self.before,
             "call": self.call,
             "reply": self.reply,
@@ -72,8 +73,13 @@ class Claude:
             "cache_control": {"type": "ephemeral"},
         }
 
+    def typed(self, asked: Question, thread: Thread, history: list[Json]) -> Answer:
+        """The user spoke in mid-turn."""
+        thread.typed.add(asked.text.strip())
+        return Answer()
+
     def before(self, asked: Question, thread: Thread, history: list[Json]) -> Answer:
-        restored = self._archive.restore(history)
+        restored = self._archive.restore(history, thread.typed)
         if asked.prompt:
             restored.messages.append(content.user([content.text_block(asked.prompt)]))
         request = self._request(thread, restored.messages)
@@ -87,7 +93,7 @@ class Claude:
 
     def call(self, asked: Question, thread: Thread, history: list[Json]) -> Answer:
         thread.model = asked.model
-        restored = self._archive.restore(history)
+        restored = self._archive.restore(history, thread.typed)
         served = self._context.serve(self._request(thread, restored.messages), client=asked.client)
         answer = _tell(thread, served.view["messages"], restored)
         thread.note(served)
@@ -103,7 +109,7 @@ class Claude:
 
     def compact(self, asked: Question, thread: Thread, history: list[Json]) -> Answer:
         """With no view in the answer, the client goes on to write its own summary."""
-        restored = self._archive.restore(history)
+        restored = self._archive.restore(history, thread.typed)
         if restored.messages[-1]["role"] == "assistant":
             restored.messages.append(content.user([content.text_block(BETWEEN_TURNS)]))
         if asked.text.strip():  # what the user typed after /compact, to be kept

@@ -5,7 +5,7 @@ archive's steps, put back in the place of those three, give the history as if it
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from itertools import dropwhile, takewhile
 from typing import Any, NamedTuple
@@ -72,10 +72,28 @@ def _lasting(given: Any) -> Any:
     return blocks
 
 
-def _respelled(message: Json) -> Json:
+def _heard(block: Json, typed: Collection[str]) -> list[Json]:
+    """A result, and apart from it the user's own words that the client has added to its end.
+
+    A tool could write the same reminder, so only words that the client reported are believed.
+    """
+    if not typed or block.get("type") != "tool_result" or not block.get("content"):
+        return [block]
+    *parts, last = blocks_of(block["content"])
+    result, reminders = voices.reminders_after(_text(last))
+    said = [each for each in reminders if voices.relayed_words(each).strip() in typed]
+    if not said:
+        return [block]
+    rest = "\n\n".join([result.rstrip(), *(each for each in reminders if each not in said)])
+    shorter = block | {"content": [*parts, content.text_block(rest)]}
+    return [shorter, *map(content.text_block, said)]
+
+
+def _respelled(message: Json, typed: Collection[str]) -> Json:
     blocks = blocks_of(message["content"])
     if message["role"] == "user":
-        return content.user(_lasting(blocks))
+        heard = [each for block in _lasting(blocks) for each in _heard(block, typed)]
+        return content.user(sorted(heard, key=lambda block: block.get("type") != "tool_result"))
     is_signed = any(block.get("type") == "thinking" for block in blocks)
     return content.assistant(blocks if is_signed else [_SIGNED, *blocks])
 
@@ -120,8 +138,9 @@ class Archive:
             raise StoreError("this conversation's folded steps are not in the store")
         return [each for step in self._store.messages(conversation, branch) for each in step]
 
-    def restore(self, history: list[Json]) -> Restored:
-        history = [each for each in map(_respelled, history) if each["content"]]
+    def restore(self, history: list[Json], typed: Collection[str]) -> Restored:
+        respelled = (_respelled(message, typed) for message in history)
+        history = [each for each in respelled if each["content"]]
         mark = next(filter(None, map(_MARK.match, texts(history[:1]))), None)
         if not mark:
             return Restored(history)
@@ -148,7 +167,7 @@ def head_rows(history: list[Json], own: list[Row]) -> list[Json | int]:
     blocks = list(_blocks(history[:1]))
     if _lasting(blocks) == blocks or not all(map(_text, blocks)):
         return list(range(len(head)))
-    return [_row("user", content.text_block(row.text)) for row in head]
+    return [_row("user", content.text_block(row.text)) for row in head if _lasting(row.text)]
 
 
 def rows_of(view: list[Json], checkpoint: str, served: Served, own: list[Row]) -> list[Json | int]:

@@ -23,6 +23,7 @@ class Thread(Struct):
     model: str = ""
     notice: str = ""  # the latest that was passed on
     must_fold: bool = False  # the user asked for it
+    typed: set[str] = set()  # what the user said in mid-turn
     unseen: int | None = None  # tokens of system prompt and tools, once a report has shown them
 
     def unseen_tools(self, format: str) -> list[Json]:

@@ -38,7 +38,7 @@ declare module "claude-code" {
   // What each event is given, and what it gives.
   type Events = {
     "session.start": [object, object];
-    "prompt.submit": [{ text: string; turnId?: string }, object];
+    "prompt.submit": [{ text: string; turnId?: string; origin: { kind: string } }, object];
     "classic.PostToolBatch": [{ agent_id?: string; permission_mode?: string }, object];
     "turn.start": [Thread, object];
     "turn.complete": [Thread, object];

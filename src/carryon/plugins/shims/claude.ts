@@ -7,6 +7,7 @@ import { type Link, link, NO_ANSWER, resolved } from "./link.ts";
 const OWN_TOOL = /^mcp__carryon__(recall|remember)$/;
 const NAME = /^CarryOn:? /; // the client puts the plugin's name before each of its lines
 const CHECKPOINT = /^\[CarryOn folded |^<checkpoint id="|<\/checkpoint>$/;
+const PEOPLE = ["composer", "bridge", "sdk"]; // the origins of what a person sends
 const AT_ONCE = "0.01"; // percent of the window at which the client compacts
 const PIECE = 500_000; // characters; a pipe takes 4 MiB at a time
 
@@ -80,6 +81,9 @@ export const register: Register = (on) => {
 
   on("prompt.submit", async ($, e, next) => {
     if (!e.turnId) await ask($, { event: "before", prompt: e.text });
+    else if (PEOPLE.includes(e.origin.kind)) {
+      await hook?.ask({ event: "typed", text: e.text, session: await $.session.id() });
+    }
     return next(e);
   });
 
