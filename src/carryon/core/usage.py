@@ -1,5 +1,7 @@
 """The tokens that a provider reported, whichever way it spelled them."""
 
+from collections.abc import Iterable
+from functools import reduce
 from operator import add, sub
 
 from msgspec import Struct, structs
@@ -16,6 +18,10 @@ class Usage(Struct, frozen=True):
     written: int = 0  # to the cache, `written_long` included
     written_long: int = 0  # at the dearer rate, for an hour or more
     reasoning: int = 0
+
+    @staticmethod
+    def total(each: Iterable[Usage]) -> Usage:
+        return reduce(add, each, Usage(calls=0))
 
     def __add__(self, other: Usage) -> Usage:
         return Usage(*map(add, structs.astuple(self), structs.astuple(other), strict=True))

@@ -92,7 +92,7 @@ def tariff(run: Run, history: History, prices: str = "") -> Tariff:
     if prices:
         require_prices(prices)
     own, model = run.model or "", prices or run.model or ""
-    logged = sum((call.usage for call in run.calls if call.usage), Usage(calls=0))
+    logged = Usage.total(call.usage for call in run.calls if call.usage)
     long_cache = _long_cache(run)
     lives = [models.ONE_HOUR if long else models.cache_life(own) for long in long_cache]
     counted, known = counting.fit(run, history), known_prices(model)

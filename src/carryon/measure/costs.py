@@ -119,7 +119,7 @@ def as_recorded(run: Run, tariff: Tariff, trace: Trace) -> Series:
         used.append(tariff.reported(number, sent, repeated, made != made_before))
         folding.append(paid)
         made_before = made
-    return _series(run, tariff, used, [0.0] * len(used), folding, sum(summaries, Usage(calls=0)))
+    return _series(run, tariff, used, [0.0] * len(used), folding, Usage.total(summaries))
 
 
 def as_reported(run: Run, tariff: Tariff) -> float | None:

@@ -39,7 +39,7 @@ def _summary(location: str, run_id: str) -> str:
     store = Store(location)
     with closing(store.database):
         conversations = store.aliased(alias("", "run", run_id))
-        used = sum((store.usage(each.id) for each in conversations), Usage(calls=0))
+        used = Usage.total(store.usage(each.id) for each in conversations)
     if not used.calls:
         return "no conversation was stored"
     calls, saved = (

@@ -76,5 +76,5 @@ def status(store: Store, project: Project) -> Status:
         withdrawn=withdrawn,
         conversations=conversations,
         pins=_pins_of(store, conversations[0]) if conversations else [],
-        usage=sum((store.usage(each.id) for each in everything), Usage(calls=0)),
+        usage=Usage.total(store.usage(each.id) for each in everything),
     )
