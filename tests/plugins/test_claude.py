@@ -184,6 +184,19 @@ def test_the_client_compacts_by_itself_when_the_folded_steps_are_gone(
         client.compact()
 
 
+def test_the_users_words_outlast_a_summary_that_the_client_wrote(client):
+    client.run("ok")
+    client.answer("Shall I use euros?")
+    client.type("Yes, euros.")
+    client.work_until(1)
+    summary = "This session is being continued from a previous conversation. It is about a shop."
+    client.rows = [("user", text(summary))]
+    client.type("Go on.")
+    client.work_until(4)
+    assert "user> Yes, euros." in checkpoint_in(client.messages)
+    assert text_of(client.messages).count("<checkpoint id=") == 1
+
+
 @pytest.mark.parametrize(
     ("typed", "told"),
     [

@@ -116,5 +116,13 @@ def test_behind_the_proxy_it_stands_down(monkeypatch):
     assert list(hosted("claude")) == [[HISTORIES["claude"]] * 2, []]
 
 
+def test_of_two_copies_only_the_first_works(tmp_path):
+    for copy in ("users", "projects"):
+        installing.write(tmp_path / copy, installing.files_of("pi"))
+    script = """for (const copy of ["users", "projects", "users"])
+        console.log((await import(`./${copy}/child.ts`)).isSpare("shop"))"""
+    assert node("--input-type=module", input=script).split() == ["false", "true", "false"]
+
+
 def test_a_slow_hook_is_waited_for_once_and_used_again_when_it_answers():
     assert node("--input-type=module", input=SLOW, cwd=installing.SHIMS) == "in time 1\n"

@@ -5,6 +5,14 @@ import type { Socket } from "node:net";
 import { command } from "./installed.ts";
 import { type Host, link } from "./link.ts";
 
+/** Whether the proxy does the folding, or a second copy: the user and the project may each have one. */
+export function isSpare(folder: string) {
+  const shared = globalThis as Record<string, unknown>;
+  const key = `The CarryOn plugin for ${folder}`;
+  shared[key] ??= import.meta.url;
+  return Boolean(process.env.CARRYON_PROXIED) || shared[key] !== import.meta.url;
+}
+
 export function start(agent: string, cwd: string, screen: Pick<Host, "say" | "status">) {
   const [program, ...words] = command;
   // Detached, since Ctrl+C is for the agent. The hook ends when its input does.

@@ -4,7 +4,6 @@ import type { EngineInterface, Register } from "claude-code";
 import { command, tools } from "./installed.ts";
 import { type Link, link, NO_ANSWER, resolved } from "./link.ts";
 
-const OWN_TOOL = /^mcp__carryon__(recall|remember)$/;
 const NAME = /^CarryOn:? /; // the client puts the plugin's name before each of its lines
 const CHECKPOINT = /^\[CarryOn folded |^<checkpoint id="|<\/checkpoint>$/;
 const PEOPLE = ["composer", "bridge", "sdk"]; // the origins of what a person sends
@@ -138,19 +137,28 @@ export const register: Register = (on) => {
     return isHidden ? h($.ui.resolve(e).Box, {}) : next(e);
   });
 
-  on("tool.check", { tool: OWN_TOOL }, async (_, e, next) => {
-    const verdict = await next(e);
-    const isByDefault = verdict.decision === "ask" && !verdict.rule && !verdict.hook;
-    return hook && isByDefault ? { decision: "allow" } : verdict;
-  });
+  // The names are spelled out, so that the client can skip these hooks for other tools.
+  on(
+    "tool.check",
+    { tool: ["mcp__carryon__recall", "mcp__carryon__remember"] },
+    async (_, e, next) => {
+      const verdict = await next(e);
+      const isByDefault = verdict.decision === "ask" && !verdict.rule && !verdict.hook;
+      return hook && isByDefault ? { decision: "allow" } : verdict;
+    },
+  );
 
-  on("tool.run", { tool: OWN_TOOL }, async (_, e, next) => {
-    if (!hook) return next(e);
-    const name = OWN_TOOL.exec(e.tool)?.[1];
-    const answer = await hook.ask({ event: "tool", name, arguments: e });
-    const text = answer?.text ?? NO_ANSWER;
-    return !answer || answer.isError ? { deny: text } : { result: text, content: answer.content };
-  });
+  on(
+    "tool.run",
+    { tool: ["mcp__carryon__recall", "mcp__carryon__remember"] },
+    async (_, e, next) => {
+      if (!hook) return next(e);
+      const name = e.tool.split("__").at(-1);
+      const answer = await hook.ask({ event: "tool", name, arguments: e });
+      const text = answer?.text ?? NO_ANSWER;
+      return !answer || answer.isError ? { deny: text } : { result: text, content: answer.content };
+    },
+  );
 
   on("command.run", { command: "carryon" }, async ($, e) => {
     const answer = await hook?.ask({

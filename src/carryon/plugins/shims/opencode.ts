@@ -1,14 +1,14 @@
 // opencode lets a plugin edit the messages before each call, and is given the view.
 
 import type { Plugin, ToolDefinition } from "@opencode-ai/plugin";
-import { start } from "./child.ts";
+import { isSpare, start } from "./child.ts";
 import { type Tool, tools } from "./installed.ts";
 import { NO_ANSWER, resolved } from "./link.ts";
 
 const READING_TIME = 15_000; // milliseconds for which a toast stays
 
 export const CarryOn: Plugin = async ({ client, directory }) => {
-  if (process.env.CARRYON_PROXIED) return {};
+  if (isSpare(directory)) return {};
   const toast = (message: string) =>
     void client.tui.showToast({ body: { message, variant: "info", duration: READING_TIME } });
   const hook = start("opencode", directory, { say: toast, status: () => {} });

@@ -1,7 +1,7 @@
 // pi asks for the messages before each call, and is given the view.
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { start } from "./child.ts";
+import { isSpare, start } from "./child.ts";
 import { tools } from "./installed.ts";
 import { NO_ANSWER, resolved } from "./link.ts";
 
@@ -22,7 +22,7 @@ function alternating(turns: Turn[]) {
 }
 
 export default function carryon(pi: ExtensionAPI) {
-  if (process.env.CARRYON_PROXIED) return;
+  if (isSpare(process.cwd())) return;
   let hook: ReturnType<typeof start> | undefined;
 
   const say = (context: ExtensionContext, line: string) =>
