@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
@@ -17,6 +18,8 @@ settings.register_profile(
 )
 settings.load_profile("quick")  # `pytest --hypothesis-profile=long` searches further
 pytest.register_assert_rewrite("scripted")
+# A shell starts a background job with Ctrl-C ignored, which the programs under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
