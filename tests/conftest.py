@@ -16,6 +16,7 @@ settings.register_profile(
 settings.register_profile(
     "long", settings.get_profile("quick"), max_examples=300, derandomize=False
 )
+settings.register_profile("brief", settings.get_profile("quick"), max_examples=4)
 settings.load_profile("quick")  # `pytest --hypothesis-profile=long` searches further
 pytest.register_assert_rewrite("scripted")
 # A shell starts a background job with Ctrl-C ignored, which the programs under test would inherit.
