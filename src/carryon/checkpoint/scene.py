@@ -21,7 +21,7 @@ class Scene:
     ) -> None:
         """Paths are given from `folder`. `absolute` has those that may be relative to another."""
         self.records, self.folder, self._absolute = records, folder, absolute
-        self.ledger, self._approvals = lineage.ledger, lineage.approvals
+        self.ledger, self.is_approved = lineage.ledger, lineage.is_approved
 
     def path(self, path: str) -> str:
         path = self._absolute.get(path, path)
@@ -32,11 +32,6 @@ class Scene:
         if holds is None and isinstance(file, File) and file.changed_at > step:
             return False
         return holds
-
-    def is_approved(self, path: str) -> bool:
-        """Whether the user approved the version that is there now."""
-        approval, version = self._approvals.get(path), self.ledger.current.get(path)
-        return bool(approval and version and approval.version == version)
 
     @cached_property
     def _changes(self) -> list[tuple[int, str]]:

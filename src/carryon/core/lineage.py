@@ -48,13 +48,17 @@ class Lineage:
                     self.records.put(record)
                 self.undelivered.append(entry)
 
+    def is_approved(self, path: str) -> bool:
+        """Whether the user approved the version that is there now."""
+        approval, version = self.approvals.get(path), self.ledger.current.get(path)
+        return bool(approval and version and approval.version == version)
+
     def _supersede_words(self) -> None:
         """While a file is as it was approved, what was said of its other versions is settled."""
         ledger = self.ledger
-        for path, approval in self.approvals.items():
-            version = approval.version
-            if version and version == ledger.current.get(path) and path in ledger.spoken:
-                steps = ledger.spoken[path]
+        for path in self.approvals:
+            if self.is_approved(path) and path in ledger.spoken:
+                steps, version = ledger.spoken[path], ledger.current[path]
                 ledger.spoken[path] = [n for n in steps if ledger.version_at(path, n) == version]
 
     def stands(self, entry: Steering) -> bool:

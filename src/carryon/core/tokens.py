@@ -2,7 +2,6 @@
 
 import string
 
-IMAGE = 1_600  # about the most that a standard-resolution image is billed as
 MESSAGE = 4  # the role and separators around a message or a call
 SEAL = 230  # characters of encrypted reasoning that are there even when it holds nothing
 SEALED_A_TOKEN = 5  # further characters, for each token that it hides

@@ -6,7 +6,7 @@ is final only after that. So `before` is a preview, and `call` is what the store
 
 from carryon import wire
 from carryon.context import Context
-from carryon.core.messages import Json
+from carryon.core.messages import NOTICE_OPENS, Json
 from carryon.core.steps import ID_LENGTH
 from carryon.logs import content
 from carryon.plugins import claude_history
@@ -14,7 +14,6 @@ from carryon.plugins.claude_history import Archive, Restored
 from carryon.plugins.questions import Answer, Question
 from carryon.plugins.threads import (
     CHECKPOINT_OPENS,
-    NOTICE_OPENS,
     Thread,
     stale_lines,
     status_line,

@@ -13,8 +13,8 @@ from msgspec import Struct
 from carryon import logs
 from carryon.checkpoint.sections import Section
 from carryon.context import Context
-from carryon.core.messages import Json
-from carryon.plugins.threads import CHECKPOINT_CLOSES, NOTICE_OPENS, stale_lines
+from carryon.core.messages import NOTICE_OPENS, Json
+from carryon.plugins.threads import CHECKPOINT_CLOSES, stale_lines
 from carryon.proxy import tool
 from carryon.runtime.status import status
 from carryon.store.projects import Project

@@ -10,7 +10,6 @@ from carryon.core.tokens import estimate
 from carryon.core.usage import Usage
 
 CHECKPOINT_OPENS, CHECKPOINT_CLOSES = '<checkpoint id="', "</checkpoint>"
-NOTICE_OPENS = "<carryon-notice>"
 THOUSAND = 1_000
 FILLER = "word " * 100
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from carryon.context import Context
-from carryon.core.messages import Json
+from carryon.core.messages import NOTICE_OPENS, Json
 from carryon.core.usage import Usage
 from carryon.integrations import bridge
 from carryon.integrations.bridge import Written
 from carryon.logs.node import Node
 from carryon.plugins.questions import Answer, Question
-from carryon.plugins.threads import NOTICE_OPENS, Thread, stale_lines, status_line
+from carryon.plugins.threads import Thread, stale_lines, status_line
 
 RECALL = "carryon_recall"
 

@@ -12,6 +12,7 @@ from carryon.core.records import Note
 from carryon.core.steps import Call, Step
 from carryon.core.text import one_line, quoted
 from carryon.core.transcript import voiced
+from carryon.workspace import notices
 
 LONGEST_STUB = 500  # characters
 
@@ -78,7 +79,5 @@ def lines_again(steps: Sequence[Step], lineage: Lineage) -> str:
     """A notice with the folded skills and reads that the newest step points to, or nothing."""
     fold = lineage.fold
     lines = [*_skills(steps[-1], lineage, fold), *_reads(steps, lineage, fold)] if fold else []
-    if not lines:
-        return ""
     reason = "The client refers you to something that has left your context. Here it is."
-    return "\n".join(["<carryon-notice>", reason, *lines, "</carryon-notice>"])
+    return notices.notice(lines, reason)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 
 from carryon.core.entries import MISSING, Approval, Pin, Steering, Strike
 from carryon.core.ledger import Ledger
+from carryon.core.messages import NOTICE_OPENS
 from carryon.core.text import one_line, typed
 
 type Said = Callable[[int], str]  # the user's words at a step
@@ -97,10 +98,5 @@ def steering_lines(entry: Steering, ledger: Ledger) -> list[str]:
     return pin_lines(entry) if isinstance(entry, Pin) else [approval_line(entry, ledger)]
 
 
-def notice(lines: list[str]) -> str:
-    body = "\n".join(lines)
-    return (
-        f"<carryon-notice>\nFrom CarryOn; not a new request.\n{body}\n</carryon-notice>"
-        if lines
-        else ""
-    )
+def notice(lines: list[str], reason: str = "From CarryOn; not a new request.") -> str:
+    return "\n".join([NOTICE_OPENS, reason, *lines, "</carryon-notice>"]) if lines else ""

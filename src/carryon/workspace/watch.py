@@ -221,7 +221,7 @@ class _Change:
         relied = set() if new.expected else ledger.relied[path]
         believed = old.version in relied or _vouches(lineage.fold, old)
         told = self.lapsed or (self.approval and self.approval.version != new.version)
-        is_approved = approval is not None and approval.version == new.version
+        is_approved = lineage.is_approved(path)
         self.outdates = (
             believed and not (told or is_approved) and new.version not in (None, old.version)
         )
