@@ -11,7 +11,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import threading
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parents[2] / "tests"
@@ -20,7 +19,7 @@ sys.path += [str(TESTS), str(TESTS / "proxy")]
 from agents import AGENTS  # noqa: E402
 from provider import Provider, Seen  # noqa: E402
 from servers import CARRYON  # noqa: E402
-from stage import furnish, isolate, report  # noqa: E402
+from stage import conclude, furnish, isolate, report  # noqa: E402
 from story import PROMPTS, Story  # noqa: E402
 from visit import COMMAND, MODELS, Visit  # noqa: E402
 
@@ -54,13 +53,8 @@ def visit(model: str, path: str, folder: Path) -> bool:
         command = behind_carryon(provider, [*COMMAND, "--model", model])
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
         with subprocess.Popen(command, **pipes, **options) as client:
-            watchdog = threading.Timer(PATIENCE, client.terminate)
-            watchdog.start()
-            person.drive(client)
-            watchdog.cancel()
-    person.passed["no request refused"] = not provider.refusals
-    report(person, provider, folder)
-    return "plan mode stays left" in person.passed and all(person.passed.values())
+            person.drive(client, PATIENCE)
+    return conclude(person, provider, folder)
 
 
 def run(name: str, path: str, folder: Path) -> bool:

@@ -39,3 +39,10 @@ def report(story: Story | Visit, provider: Provider, folder: Path) -> None:
         print(f"  {'ok    ' if passed else 'FAILED'} {check}")
     for reason in provider.refusals:
         print(f"  refused: {reason}")
+
+
+def conclude(person: Visit, provider: Provider, folder: Path) -> bool:
+    """Print a visit's checks, and say whether it reached its end and passed them all."""
+    person.passed["no request refused"] = not provider.refusals
+    report(person, provider, folder)
+    return "plan mode stays left" in person.passed and all(person.passed.values())

@@ -62,7 +62,9 @@ class Visit:
         next(self._model)
         furnish(workspace)
 
-    def drive(self, client: subprocess.Popen[str]) -> None:
+    def drive(self, client: subprocess.Popen[str], patience: float) -> None:
+        watchdog = threading.Timer(patience, client.terminate)
+        watchdog.start()
         assert client.stdin and client.stdout
         self._input = client.stdin
         prompts = iter([f"/triage {ARGUMENT}", STOPPED, AFTER_ESC, "/context", "Sum it up."])
@@ -77,6 +79,7 @@ class Visit:
                 self._type(prompt)
             elif event["type"] == "result":
                 client.stdin.close()
+        watchdog.cancel()
 
     def _send(self, **event: Any) -> None:
         print(json.dumps(event), file=self._input, flush=True)

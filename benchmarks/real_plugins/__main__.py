@@ -12,7 +12,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import threading
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -21,7 +20,7 @@ sys.path[1:1] = [str(ROOT / each) for each in ("tests", "tests/proxy", "benchmar
 from provider import Provider  # noqa: E402
 from servers import CARRYON  # noqa: E402
 from setting import PATIENCE, PLUGGED, carryon, furnish  # noqa: E402
-from stage import isolate, report  # noqa: E402
+from stage import conclude, isolate, report  # noqa: E402
 from stories import RULE, CodexStory, PluginStory, PluginVisit  # noqa: E402
 from story import PROMPTS  # noqa: E402
 from timing import measure  # noqa: E402
@@ -80,13 +79,8 @@ def visit(path: str, folder: Path) -> bool:
         carryon(options, "install", "claude")
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         with subprocess.Popen([*COMMAND, "--model", MODELS[-1]], **options | pipes) as client:
-            watchdog = threading.Timer(PATIENCE, client.terminate)
-            watchdog.start()
-            person.drive(client)
-            watchdog.cancel()
-    person.passed["no request refused"] = not provider.refusals
-    report(person, provider, folder)
-    return "plan mode stays left" in person.passed and all(person.passed.values())
+            person.drive(client, PATIENCE)
+    return conclude(person, provider, folder)
 
 
 def main() -> None:
