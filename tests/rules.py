@@ -4,12 +4,14 @@
 the signature for thinking made in reply to that request. A request may be a bare message list.
 """
 
+import base64
 import hashlib
 import json
 
-FORMATS = ("anthropic", "chat", "responses")
+FORMATS = ("anthropic", "chat", "responses", "gemini")
 THINKING = ("thinking", "redacted_thinking")
 CACHE_MARKS = ("cache_control", "prompt_cache_breakpoint")
+PART_DATA = ("text", "inlineData", "fileData", "functionCall", "functionResponse")
 MOST_BREAKPOINTS = 4
 MOST_IMAGES = 100
 MOST_BYTES = 32_000_000
@@ -37,9 +39,13 @@ def _whole(request):
     return as_json(request if isinstance(request, dict) else {"messages": request})
 
 
+def key_of(request):
+    return next(key for key in ("input", "contents", "messages") if key in request)
+
+
 def messages_of(request):
     if isinstance(request, dict):
-        return request["input" if "input" in request else "messages"]
+        return request[key_of(request)]
     return request
 
 
@@ -65,6 +71,7 @@ def _signatures(request):
     """For each message, and for the reply to come, the signature of everything before it."""
     running = hashlib.sha256()
     opening = [blocks(request.get("system")), request.get("tools") or []]
+    opening += [request["systemInstruction"]] if "systemInstruction" in request else []
     for part in (opening, *messages_of(request)):
         running.update(json.dumps(respelled(part), sort_keys=True).encode())
         yield running.hexdigest()
@@ -72,6 +79,12 @@ def _signatures(request):
 
 def sign(request):
     return list(_signatures(_whole(request)))[-1]
+
+
+def seal(call):
+    """Gemini's thought signature, which is good for its own call alone."""
+    named = json.dumps([call["name"], call.get("args") or {}], sort_keys=True)
+    return base64.b64encode(hashlib.sha256(named.encode()).hexdigest().encode()).decode()
 
 
 def _objects(value):
@@ -238,9 +251,55 @@ def _responses(request, items):
     require(not waiting, f"the calls {waiting} have no output")
 
 
+def _in_parts(content, kind):
+    return [part[kind] for part in content["parts"] if part.get(kind) is not None]
+
+
+def _gemini_turns(contents):
+    """A streamed reply may come back as one content for each chunk."""
+    turns = []
+    for at, content in enumerate(contents):
+        require(content.keys() <= {"role", "parts"}, f"unknown names in content {at}")
+        require(content.get("role") in ("user", "model"), f"content {at} needs a valid role")
+        require(content["parts"], f"content {at} has no parts")
+        for part in content["parts"]:
+            data = [name for name in PART_DATA if part.get(name) is not None]
+            require(len(data) == 1, f"a part of content {at} must hold one kind of data")
+            require(not part.keys() & {"type", *CACHE_MARKS}, f"unknown names in content {at}")
+        if turns and turns[-1]["role"] == content["role"] == "model":
+            turns[-1]["parts"] += content["parts"]
+        else:
+            turns.append({"role": content["role"], "parts": list(content["parts"])})
+    return turns
+
+
+def _gemini(request, contents):
+    turns = _gemini_turns(contents)
+    roles = [turn["role"] for turn in turns]
+    require(roles == ["user", "model"] * (len(roles) // 2) + ["user"], f"must alternate: {roles}")
+    waiting, current = [], []
+    for at, turn in enumerate(turns):
+        results = _in_parts(turn, "functionResponse")
+        names = [[each["name"] for each in side] for side in (results, waiting)]
+        require(names[0] == names[1], f"turn {at} answers {names[0]}, not {names[1]}")
+        for call, result in zip(waiting, results, strict=True):
+            require(result.get("id") in (None, call.get("id")), f"turn {at} answers another id")
+            require(isinstance(result["response"], dict), "a response must be an object")
+        require(not (results and _in_parts(turn, "text")), f"turn {at} mixes results and text")
+        waiting = _in_parts(turn, "functionCall")
+        require(turn["role"] == "model" or not waiting, "only a reply can make calls")
+        if turn["role"] == "user" and not results:
+            current = []
+        current += [part for part in turn["parts"] if part.get("functionCall")][:1]
+    if (request.get("generationConfig") or {}).get("thinkingConfig"):
+        for part in current:
+            require(part.get("thoughtSignature"), "Function call is missing a thought_signature")
+            require(part["thoughtSignature"] == seal(part["functionCall"]), "Corrupted signature")
+
+
 def check(format, request):
     request = _whole(request)
     require(messages_of(request), "there are no messages")
     require(len(json.dumps(request)) <= MOST_BYTES, "request_too_large")
-    rules = {"anthropic": _anthropic, "chat": _chat, "responses": _responses}
+    rules = {"anthropic": _anthropic, "chat": _chat, "responses": _responses, "gemini": _gemini}
     rules[format](request, messages_of(request))

@@ -1,4 +1,4 @@
-"""A scripted agent that speaks all three formats. Every view that it is sent must obey `rules`."""
+"""A scripted agent that speaks every format. Every view that it is sent must obey `rules`."""
 
 import base64
 import copy
@@ -102,7 +102,9 @@ class Habits(NamedTuple):
     whole: bool = True  # a request, not a bare list
     thinking: bool = False
     markers: bool = False  # cache markers, which move to the newest messages
-    flips: bool = False  # content changes between a string and a block list
+    flips: bool = (
+        False  # content changes between a string and a block list; Gemini's calls have no ids
+    )
     sdk: bool = False  # replies are the SDK's own objects
     reminders: bool = False  # system messages within the history
 
@@ -127,6 +129,8 @@ class Agent:
         if self.format == "anthropic":
             return {"name": name, "input_schema": SCHEMA, **fields}
         function = {"name": name, "parameters": SCHEMA, **fields}
+        if self.format == "gemini":
+            return {"functionDeclarations": [function]}
         return {"type": "function"} | (
             {"function": function} if self.format == "chat" else function
         )
@@ -142,6 +146,14 @@ class Agent:
         messages = [self._spelled(at, message) for at, message in enumerate(self.history)]
         if not self.habits.whole:
             return messages
+        if self.format == "gemini":
+            thinking = {"thinkingConfig": {"includeThoughts": True}} if self.habits.thinking else {}
+            return {
+                "systemInstruction": {"parts": [{"text": SYSTEM}]},
+                "tools": self.tools,
+                "generationConfig": {"maxOutputTokens": 1_000, **thinking},
+                "contents": messages,
+            }
         request = {"model": "scripted", "tools": self.tools, "metadata": {"unknown": 1}}
         if self.format == "responses":
             return request | {"instructions": SYSTEM, "input": messages}
@@ -153,7 +165,7 @@ class Agent:
         return request | {"messages": messages}
 
     def _spelled(self, at, message):
-        if not isinstance(message, dict) or message.get("role") != "user":
+        if not isinstance(message, dict) or message.get("role") != "user" or "parts" in message:
             return message
         content = message["content"]
         marked = self.habits.markers and self.format == "anthropic" and at >= len(self.history) - 5
@@ -184,6 +196,8 @@ class Agent:
         return checkpoint_in(self.view)
 
     def _text(self, text):
+        if self.format == "gemini":
+            return {"text": text}
         return {"type": "input_text" if self.format == "responses" else "text", "text": text}
 
     def _image(self, data):
@@ -193,6 +207,7 @@ class Agent:
             "anthropic": {"type": "image", "source": source},
             "chat": {"type": "image_url", "image_url": {"url": url}},
             "responses": {"type": "input_image", "image_url": url, "detail": "auto"},
+            "gemini": {"inlineData": {"mimeType": "image/png", "data": data}},
         }[self.format]
 
     def add(self, *messages):
@@ -204,11 +219,13 @@ class Agent:
     @property
     def awaits_user(self):
         last = rules.as_json(self.history[-1]) if self.ends else {"role": "assistant"}
-        return last.get("role") == "assistant"
+        return last.get("role") in ("assistant", "model")
 
     def user(self, text, image=""):
         """After tool results, Anthropic's format has the words in the same message and step."""
         content = [self._text(text), self._image(image)] if image else text
+        if self.format == "gemini":
+            return self._gemini_user(content if image else [self._text(text)])
         if self.format == "anthropic" and not self.awaits_user:
             at = -2 if self.history[-1]["role"] == "system" else -1
             joined = rules.blocks(self.history[at]["content"]) + rules.blocks(content)
@@ -216,6 +233,21 @@ class Agent:
             return len(self.ends)
         reminder = {"role": "system", "content": "Working directory: /srv/teapot"}
         return self.add({"role": "user", "content": content}, *[reminder] * self.habits.reminders)
+
+    def said(self, text):
+        """A user's message, which is not added."""
+        if self.format == "gemini":
+            return {"role": "user", "parts": [self._text(text)]}
+        return {"role": "user", "content": text}
+
+    def _gemini_user(self, parts):
+        """As Gemini CLI does it: a made-up reply ends a round of results, and the user's turns join."""
+        if not self.awaits_user and "functionResponse" in self.history[-1]["parts"][0]:
+            self.add({"role": "model", "parts": [self._text("[Interrupted.]")]})
+        if self.awaits_user:
+            return self.add({"role": "user", "parts": parts})
+        self.history[-1] = {"role": "user", "parts": self.history[-1]["parts"] + parts}
+        return len(self.ends)
 
     def reply(self, text="", *calls):
         """Ask for a view, and answer it. A call that is a function runs after that, as tools do."""
@@ -290,7 +322,27 @@ class Agent:
             for id, call in calls.items()
         ]
 
+    def _gemini(self, text, calls):
+        parts, results = [], []
+        for id, call in calls.items():
+            named = {"name": call.name} if self.habits.flips else {"name": call.name, "id": id}
+            parts.append({"functionCall": named | {"args": call.arguments}})
+            response = {"response": {"error" if call.error else "output": call.result}}
+            images = {"parts": [self._image(call.image)]} if call.image else {}
+            results.append({"functionResponse": named | response | images})
+        if self.habits.thinking and calls:
+            parts[0]["thoughtSignature"] = rules.seal(parts[0]["functionCall"])
+        thought = [{"text": "Hm.", "thought": True}] * self.habits.thinking
+        parts = [*thought, *[self._text(text)] * bool(text), *parts]
+        return [{"role": "model", "parts": parts}], [{"role": "user", "parts": results}] * bool(
+            calls
+        )
+
     def _as_objects(self, made):
+        if self.format == "gemini":
+            from google.genai.types import Content
+
+            return [Content.model_validate(made[0])]
         if self.format == "anthropic":
             from anthropic.types import Message
 

@@ -287,9 +287,9 @@ def test_the_caller_may_change_its_messages_in_place_and_its_view(format):
     fold(agent)
     for message in rules.messages_of(agent.view):
         if "<checkpoint" in str(message):
-            message["content"] = "Spoiled."
+            message |= agent.said("Spoiled.")
     assert "Use zirconium." in checkpoint_in(agent.ask())
-    agent.history[agent.ends[2] - 1]["content"] = "Use copper."
+    agent.history[agent.ends[2] - 1] |= agent.said("Use copper.")
     assert "Use copper." in fold(agent) and "zirconium" not in agent.text
 
 

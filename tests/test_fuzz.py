@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
+import rules
 from hypothesis import given
 from hypothesis import strategies as st
 from scripted import Agent, Call, Habits, bash, picture, read, write
@@ -22,7 +23,7 @@ from carryon.measure import replay
 from carryon.measure.audit import audit
 from carryon.measure.report import sections, tables
 
-FORMATS = ["anthropic", "chat", "responses"]
+FORMATS = rules.FORMATS
 EXAMPLE = Path(__file__).parents[1] / "examples" / "landing-page.jsonl.gz"
 ODD = [
     None, True, -1, 1.5, "", " ", "\ud83d",

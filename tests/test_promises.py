@@ -37,7 +37,9 @@ def flat(view):
     """What a provider's cache compares: the blocks in order, with their roles."""
     pieces = []
     for message in rules.respelled(rules.as_json(rules.messages_of(view))):
-        if "role" in message and not message.get("tool_calls"):
+        if "parts" in message:
+            pieces += [(message["role"], part) for part in message["parts"]]
+        elif "role" in message and not message.get("tool_calls"):
             pieces += [(message["role"], block["text"]) if "text" in block else block
                        for block in message["content"]]  # fmt: skip
         else:
@@ -74,7 +76,7 @@ class Run:
         assert rules.as_json(agent.history) == kept
         assert type(view) is type(agent.sent)
         if isinstance(view, dict):
-            rest = dict.fromkeys(("messages", "input"))
+            rest = dict.fromkeys(("messages", "input", "contents"))
             assert view | rest == agent.sent | rest
         if not self.folds and not self.pins:
             assert view == agent.sent

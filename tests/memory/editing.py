@@ -48,12 +48,14 @@ class Editor(Agent):
         """Empty the results of all but the newest steps, and drop their images."""
         steps = self._steps()
         for message in (message for step in steps[:-keep] for message in step):
-            content = message.get("content")
+            content = message.get("content") or message.get("parts")
             for part in [message, *(content if isinstance(content, list) else ())]:
                 if part.get("role") == "tool" or part.get("type") == "tool_result":
                     part["content"] = CLEARED
                 elif part.get("type") == "function_call_output":
                     part["output"] = CLEARED
+                elif "functionResponse" in part:
+                    part["functionResponse"] |= {"response": {"output": CLEARED}, "parts": []}
         self._set(steps)
 
     def _last(self, keep):
@@ -69,7 +71,7 @@ class Editor(Agent):
 
     def reopen(self, words, keep=10_000):
         """Put other words in the place of the opening message, and maybe of the steps after it."""
-        self._set([[{"role": "user", "content": words}], *(self._last(keep) if keep else [])])
+        self._set([[self.said(words)], *(self._last(keep) if keep else [])])
 
     def recall(self, what):
         own = {"name": self.options["name"]} if "name" in self.options else {}

@@ -145,7 +145,7 @@ def test_reworded_words_of_the_user_replace_the_old_ones_and_lose_no_pin(format)
     agent.probe(2)
     agent.context.pin(RULE, conversation=agent.history)
     fold(agent)
-    agent.history[agent.ends[step - 1] - 1] = {"role": "user", "content": "Use copper."}
+    agent.history[agent.ends[step - 1] - 1] = agent.said("Use copper.")
     assert "Use copper." in fold(agent) and RULE in agent.text and "zirconium" not in agent.text
 
 

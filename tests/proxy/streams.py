@@ -148,4 +148,33 @@ def failure(reason):
     ]
 
 
-FORMATS = {"anthropic": anthropic, "chat": chat, "responses": responses}
+def gemini(request, reply, bill, n):
+    calls = [
+        {"functionCall": {"id": secrets.token_hex(8), "name": name, "args": given}}
+        for name, given in reply.calls
+    ]
+    if calls:
+        calls[0]["thoughtSignature"] = rules.seal(calls[0]["functionCall"])
+    thought = {"text": "**Planning** Hm.", "thought": True}
+    texts = [{"text": half} for half in _halves(reply.text) if half]
+    usage = {
+        "promptTokenCount": bill.prompt,
+        "cachedContentTokenCount": bill.cached,
+        "candidatesTokenCount": OUTPUT_TOKENS - 5,
+        "thoughtsTokenCount": 5,
+        "totalTokenCount": bill.prompt + OUTPUT_TOKENS,
+    }
+
+    def chunk(parts, is_last=False):
+        candidate = {"content": {"role": "model", "parts": parts}, "index": 0}
+        candidate |= {"finishReason": "STOP"} if is_last else {}
+        # Only the last chunk's count is whole.
+        counted = usage if is_last else {"promptTokenCount": bill.prompt - bill.cached}
+        return {"candidates": [candidate], "usageMetadata": counted, "responseId": f"r{n}"}
+
+    whole = [thought, *[{"text": reply.text}] * bool(reply.text), *calls]
+    *first, last = [[thought], *([text] for text in texts), *[calls] * bool(calls)]
+    return chunk(whole, True), [*map(chunk, first), chunk(last, True)]
+
+
+FORMATS = {"anthropic": anthropic, "chat": chat, "responses": responses, "gemini": gemini}

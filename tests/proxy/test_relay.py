@@ -18,7 +18,7 @@ from carryon.proxy.routes import one_upstream
 from carryon.recall import PLUGIN_MARK
 
 HELLO = b'{ "model":"m",\n "messages":[ {"role":"user","content":"h\\u0065llo"} ], "x":1.50 }'
-every_format = pytest.mark.parametrize("format", rules.FORMATS)
+every_format = pytest.mark.parametrize("format", PATHS)
 
 
 def answering(provider, **response):

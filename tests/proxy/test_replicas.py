@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import rules
+from provider import PATHS
 from proxied import Client, recall, running, send
 from scripted import Habits, bash, checkpoint_id, filler
 
@@ -21,7 +22,7 @@ def replicas(provider, postgresql):
         yield one, other
 
 
-@pytest.mark.parametrize("format", rules.FORMATS)
+@pytest.mark.parametrize("format", PATHS)
 def test_replicas_give_the_same_views(provider, replicas, format):
     client = Client(format, provider, "", Habits(thinking=True, markers=True))
     for order in itertools.islice(itertools.cycle([replicas, replicas[::-1]]), 40):

@@ -66,7 +66,7 @@ RUNS = {"anthropic": with_anthropic, "chat": with_chat, "responses": with_respon
 
 
 @pytest.mark.parametrize("stream", [False, True])
-@pytest.mark.parametrize("format", rules.FORMATS)
+@pytest.mark.parametrize("format", RUNS)
 def test_a_run_longer_than_the_window_is_never_refused(format, stream):
     with Provider(survey, window=12_000) as provider, running(provider.url) as proxy:
         RUNS[format](proxy.url, stream)

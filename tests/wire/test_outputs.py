@@ -87,7 +87,7 @@ def test_openais_cache_mark_on_a_folded_step_moves_to_the_checkpoint(format):
     assert last["content"][-1]["prompt_cache_breakpoint"] == mark
 
 
-@each_format
+@pytest.mark.parametrize("format", ["anthropic", "chat", "responses"])  # Gemini has no such role
 @pytest.mark.parametrize("thinking", [False, True])
 def test_the_latest_mode_holds_in_the_systems_role(format, thinking):
     agent = start(format, Habits(thinking=thinking))

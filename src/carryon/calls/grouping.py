@@ -1,10 +1,20 @@
 """Messages grouped into steps. Stores hold the step numbers, so a step's bounds must never move."""
 
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 
 from carryon.calls import text_calls
 from carryon.calls.voices import Voices
-from carryon.core.messages import Media, Message, Opaque, Text, ToolCall, ToolResult
+from carryon.core.messages import (
+    Media,
+    Message,
+    Opaque,
+    Part,
+    Text,
+    ToolCall,
+    ToolResult,
+    id_by_name,
+)
 from carryon.core.steps import Call, Expected, Step, chained
 
 
@@ -49,6 +59,21 @@ def steps_after(before: Sequence[Step], messages: Sequence[Message], root: str) 
         start = end
 
 
+def _paired(parts: Sequence[Part]) -> tuple[list[Call], list[ToolResult]]:
+    """Each call with its result, and the results that are left. Those of one id pair in order."""
+    waiting: defaultdict[str, deque[ToolResult]] = defaultdict(deque)
+    for part in parts:
+        if isinstance(part, ToolResult):
+            waiting[part.id].append(part)
+    calls = []
+    for part in parts:
+        if isinstance(part, ToolCall):
+            results = waiting[part.id] or waiting[id_by_name(part.name)]
+            result = results.popleft() if results else None
+            calls.append(Call(part.id, part.name, part.arguments, result))
+    return calls, [result for results in waiting.values() for result in results]
+
+
 def build(
     own: Sequence[Message],
     number: int,
@@ -62,9 +87,7 @@ def build(
     replies = [message for message in own if message.role == "agent"]
     prose = _text(replies)
     parts = [part for message in own for part in message.parts]
-    results = {part.id: part for part in parts if isinstance(part, ToolResult)}
-    made = [part for part in parts if isinstance(part, ToolCall)]
-    calls = [Call(c.id, c.name, c.arguments, results.pop(c.id, None)) for c in made]
+    calls, strays = _paired(parts)
 
     voices = Voices(calls, before.expects if before and not is_reply else ())
     for at, message in enumerate(own):
@@ -97,7 +120,7 @@ def build(
         settings=settings[-1] if settings else None,
         media=tuple(m for m in media if isinstance(m, Media)),
         other=tuple(part for part in parts if isinstance(part, Opaque)),
-        strays=tuple(results.values()),
+        strays=tuple(strays),
         expects=tuple(voices.expected),
         tokens=sum(message.tokens for message in own),
         signed=any(message.signed for message in own),

@@ -66,6 +66,11 @@ class Message(Struct, frozen=True, gc=False):
     settings: Json | None = None  # a system message's fields that hold until a later one's
 
 
+def id_by_name(tool: str) -> str:
+    """What stands for the id of a call or a result that has only its tool's name."""
+    return f"{tool}:0"
+
+
 def digest(*pieces: str) -> bytes:
     data = "\0".join(pieces).encode(errors="surrogatepass")
     return blake2b(data, digest_size=DIGEST_BYTES).digest()

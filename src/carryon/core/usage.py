@@ -40,3 +40,4 @@ class UsageNames(Struct, frozen=True, kw_only=True):
     written: str = ""
     written_long: str = ""
     reasoning: str = ""
+    adds_reasoning: bool = False  # `output` leaves it out

@@ -37,4 +37,4 @@ def error(request: web.BaseRequest, status: int, reason: str) -> web.Response:
     """An error of CarryOn's own, which the client's SDK reads as it reads the provider's."""
     format = FORMATS["anthropic" if classify(request)[1] == "anthropic" else "chat"]
     kind = _ERROR_TYPES.get(status, "invalid_request_error")
-    return web.json_response(format.error(kind, f"CarryOn: {reason}"), status=status)
+    return web.json_response(format.error(kind, f"CarryOn: {reason}", status), status=status)

@@ -25,8 +25,7 @@ MOST_TRIED = 256  # sessions that a history is compared with, before it is read
 
 def is_side_call(request: Request) -> bool:
     """Whether a client only asks for a title or the like. Such a request offers no tools."""
-    fields = request.fields
-    return bool(fields) and not (fields.get("tools") or "input" in fields)
+    return bool(request.fields) and not request.offers_tools
 
 
 class Sessions:

@@ -39,7 +39,7 @@ _ROLES: dict[str, Role] = {
 def read(message: Json) -> Message:
     owner = next((format for format in FORMATS.values() if format.owns(message)), None)
     reader = owner or anthropic  # what is left is spelled alike in all formats
-    named = str(message.get("role"))
+    named = str(message.get("role") or "user")  # Gemini lets the user's role go unsaid
     role, parts = reader.read(message, _ROLES.get(named, "user"))
     is_stranger = role == "user" and named not in _ROLES
     thoughts = _thoughts(message) if role == "agent" else []

@@ -45,7 +45,7 @@ def endpoint(path: str) -> str | None:
     return "call" if path.endswith("/messages") else None
 
 
-def error(kind: str, text: str) -> Json:
+def error(kind: str, text: str, status: int) -> Json:
     return {"type": "error", "error": {"type": kind, "message": text}}
 
 

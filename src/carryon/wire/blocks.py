@@ -1,6 +1,6 @@
 """What the formats share: content blocks, and the cache marks on them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from carryon.core.messages import Json, Media, Opaque, Part, Text, ToolResult
@@ -47,6 +47,13 @@ def type_of(block: Any) -> str:
     return str(block.get("type", "")) if isinstance(block, dict) else ""
 
 
+def field(holder: Any, path: str) -> Any:
+    """A field of JSON or of an SDK's object, or None. A dot leads into an inner object."""
+    for name in path.split("."):
+        holder = holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)
+    return holder
+
+
 def without(block: Json, *keys: str) -> Json:
     return {key: value for key, value in block.items() if key not in keys}
 
@@ -72,7 +79,7 @@ def cache_marks(message: Json) -> list[Json]:
 
 
 def says_nothing(message: Json) -> bool:
-    fields = ("content", "tool_calls", "function_call", "refusal", "audio")
+    fields = ("content", "parts", "tool_calls", "function_call", "refusal", "audio")
     return "role" in message and not any(map(message.get, fields))
 
 

@@ -37,7 +37,7 @@ def endpoint(path: str) -> str | None:
     return "call" if path.endswith("/chat/completions") else None
 
 
-def error(kind: str, text: str) -> Json:
+def error(kind: str, text: str, status: int) -> Json:
     return {"error": {"type": kind, "message": text, "param": None, "code": None}}
 
 

@@ -36,7 +36,7 @@ class Format(Wire, Protocol):
     # Requests
     KEY: str  # the field that holds the history
     PROMPT_KEYS: tuple[str, ...]  # fields that the model reads before the history
-    REPLY_LIMITS: tuple[str, ...]  # fields that cap the reply's tokens
+    REPLY_LIMITS: tuple[str, ...]  # fields that cap the reply's tokens; a dot leads inward
 
     def is_partial(self, request: Mapping[str, Any]) -> bool:
         """Whether the server holds the history, so that a request has only its newest messages."""
@@ -92,7 +92,7 @@ class Format(Wire, Protocol):
     def progress(self, event: Json) -> Progress:
         """What a response or an event adds to the reply. Nothing, if it is another format's."""
 
-    def error(self, kind: str, text: str) -> Json:
+    def error(self, kind: str, text: str, status: int) -> Json:
         """An error's body, as this API's SDKs expect it."""
 
     def endpoint(self, path: str) -> str | None:

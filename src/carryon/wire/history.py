@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from copy import deepcopy
-from itertools import compress, count
+from itertools import chain, compress, count
 from operator import ne
 from typing import Any
 
@@ -14,6 +14,7 @@ from carryon.calls.grouping import steps_after
 from carryon.core.messages import Json, Message
 from carryon.core.steps import Step
 from carryon.errors import HistoryError
+from carryon.wire import foreign
 
 
 def _dump(value: Any) -> Any:
@@ -21,7 +22,11 @@ def _dump(value: Any) -> Any:
         return str.__str__(value)
     if not hasattr(value, "model_dump"):
         raise TypeError(f"a {type(value).__name__} is neither JSON nor an SDK object")
-    return value.model_dump(mode="json", by_alias=True, exclude_unset=True, warnings=False)
+    dumped = value.model_dump(mode="json", by_alias=True, exclude_unset=True, warnings=False)
+    role = getattr(
+        value, "role", None
+    )  # in Google's `ModelContent` it is a default, so it is unset
+    return dumped | {"role": role} if isinstance(role, str) else dumped
 
 
 def plain(value: Any) -> Any:
@@ -36,8 +41,9 @@ def _plain_message(given: Any, index: int) -> Json:
         message = plain(given)
     except (TypeError, ValueError, RecursionError) as error:
         raise HistoryError(f"message {index} can't be read: {error}") from None
-    if not isinstance(message, dict) or not message.keys() & {"role", "type", "id"}:
+    if not isinstance(message, dict) or not message.keys() & {"role", "type", "id", "parts"}:
         raise HistoryError(f"message {index} is not an object with a role or a type")
+    foreign.check_message(message, index)
     return message
 
 
@@ -72,6 +78,7 @@ class History:
         indexes = [*changed, *range(len(self._twins), len(given))]
         sources = [_plain_message(given[index], index) for index in indexes]
         messages = [wire.read(source) for source in sources]
+        foreign.check_history(chain(self.messages, messages))
         self._growing = given if isinstance(given, AppendOnly) else None
 
         same = min(len(given), len(self.messages))  # messages that still mean what they did

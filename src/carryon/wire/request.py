@@ -9,13 +9,16 @@ from carryon.core.messages import Json
 from carryon.core.text import as_json
 from carryon.core.tokens import estimate
 from carryon.errors import HistoryError
-from carryon.wire.blocks import cache_marks, objects_in
+from carryon.wire.blocks import cache_marks, field, objects_in
 from carryon.wire.history import plain
 from carryon.wire.table import FORMATS
 
 _KEYS = dict.fromkeys(format.KEY for format in FORMATS.values())
 _FIXED = dict.fromkeys(key for format in FORMATS.values() for key in format.PROMPT_KEYS)
 _REPLY_LIMITS = dict.fromkeys(key for format in FORMATS.values() for key in format.REPLY_LIMITS)
+
+_FUNCTIONS = ("function", "functionDeclarations", "function_declarations")  # within a tool
+_TOOLS = ("tools", "config.tools", "cachedContent", "config.cached_content")
 
 
 class Request:
@@ -42,7 +45,13 @@ class Request:
 
     @property
     def reply_room(self) -> int:
-        return next((n for n in map(self.fields.get, _REPLY_LIMITS) if isinstance(n, int)), 0)
+        limits = (field(self.fields, path) for path in _REPLY_LIMITS)
+        return next((limit for limit in limits if isinstance(limit, int)), 0)
+
+    @property
+    def offers_tools(self) -> bool:
+        """Whether it does, or may: some APIs keep them in the history, or on the server."""
+        return "input" in self.fields or any(field(self.fields, path) for path in _TOOLS)
 
     def with_messages(self, view: list[Any]) -> Any:
         if not isinstance(self.given, Mapping):
@@ -90,9 +99,10 @@ class Fixed:
 
     def recall_tool(self) -> str:
         """The name under which the request offers CarryOn's recall tool, if it does."""
-        for tool in objects_in(self.values.get("tools")):
-            inner = tool.get("function")
-            name = str((inner if isinstance(inner, dict) else tool).get("name"))
-            if name.endswith("recall") and '"checkpoint"' in as_json(tool):
-                return name
+        for tool in objects_in(self.values.get("tools") or field(self.values, "config.tools")):
+            inner = next(filter(None, map(tool.get, _FUNCTIONS)), tool)
+            for function in objects_in(inner):
+                name = str(function.get("name"))
+                if name.endswith("recall") and '"checkpoint"' in as_json(function):
+                    return name
         return ""

@@ -8,6 +8,7 @@ from msgspec import structs
 
 from carryon.core.usage import Usage, UsageNames
 from carryon.wire import anthropic
+from carryon.wire.blocks import field
 from carryon.wire.table import FORMATS
 
 _PYDANTIC_AI = UsageNames(
@@ -35,9 +36,19 @@ _INSPECT = UsageNames(
     written="input_tokens_cache_write",
     reasoning="reasoning_tokens",
 )
+_GOOGLE_SDK = UsageNames(
+    sign="prompt_token_count",
+    prompt=("prompt_token_count",),
+    output="candidates_token_count",
+    cached="cached_content_token_count",
+    reasoning="thoughts_token_count",
+    adds_reasoning=True,
+)
+_SDKS = (_PYDANTIC_AI, _LANGCHAIN, _INSPECT, _GOOGLE_SDK)
 # Gateways add Anthropic's fields to another API's, so Anthropic's come last and only fill gaps.
-_SPELLINGS = (_PYDANTIC_AI, _LANGCHAIN, _INSPECT, *(format.USAGE for format in FORMATS.values()))
+_SPELLINGS = (*_SDKS, *(format.USAGE for format in FORMATS.values()))
 _COUNTS = ("output", "cached", "written", "written_long", "reasoning")
+_KEYS = ("usage", "usage_metadata", "usageMetadata")
 _WRAPPERS = ("response", "message")  # a stream's event holds the response under one of these
 
 
@@ -58,17 +69,17 @@ def usage_of(response: Any) -> Usage:
 def runs_of(response: Any) -> list[Usage]:
     """Each run of the model that a response bills: one, but for server tools and compaction."""
     reported = _reported(response)
-    runs = _field(reported, "iterations")
+    runs = field(reported, "iterations")
     if not runs or not isinstance(runs, list | tuple):
         return [_read(reported)]
     return [_read(run) for run in runs]
 
 
 def _reported(response: Any) -> Any:
-    for holder in (response, *(_field(response, name) for name in _WRAPPERS)):
-        usage = _field(holder, "usage") or _field(holder, "usage_metadata")
-        if usage:
-            return usage
+    for holder in (response, *(field(response, name) for name in _WRAPPERS)):
+        for key in _KEYS:
+            if usage := field(holder, key):
+                return usage
     return response
 
 
@@ -79,6 +90,7 @@ def _read(reported: Any) -> Usage:
             continue
         found = {count: _count(reported, getattr(names, count)) for count in _COUNTS}
         found["prompt"] = sum(_count(reported, path) for path in names.prompt)
+        found["output"] += found["reasoning"] if names.adds_reasoning else 0
         counts = {count: counts.get(count) or value for count, value in found.items()}
     return Usage(**counts)
 
@@ -87,14 +99,9 @@ def _has(holder: Any, name: str) -> bool:
     return name in holder if isinstance(holder, Mapping) else hasattr(holder, name)
 
 
-def _field(holder: Any, name: str) -> Any:
-    return holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)
-
-
 def _count(holder: Any, path: str) -> int:
-    for name in path.split("."):
-        holder = _field(holder, name)
+    value = field(holder, path) or 0
     try:
-        return max(msgspec.convert(holder or 0, int, strict=False), 0)  # also "12" and 12.0
+        return max(msgspec.convert(value, int, strict=False), 0)  # also "12" and 12.0
     except msgspec.ValidationError:
         return 0
