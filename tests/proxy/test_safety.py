@@ -12,7 +12,7 @@ from scripted import Call, bash, checkpoint_id, notices_in, picture, write
 from servers import Serve
 
 from carryon.errors import SettingsError
-from carryon.proxy import body
+from carryon.proxy import receiving
 from carryon.proxy.access import Access
 
 TOKENS = {"ann": "ann-" + "a" * 16, "bob": "bob-" + "b" * 16}
@@ -141,17 +141,17 @@ def test_files_are_read_only_in_a_given_workspace(provider, tmp_path, monkeypatc
 
 def test_a_declared_size_past_the_limit_is_refused_before_the_body(provider, proxy):
     connection = connect(proxy.url)
-    connection.request("POST", "/v1/messages", headers={"Content-Length": body.MOST_BYTES + 1})
+    connection.request("POST", "/v1/messages", headers={"Content-Length": receiving.MOST_BYTES + 1})
     response = connection.getresponse()
     assert (response.status, provider.seen) == (413, [])
     assert b'"request_too_large"' in response.read()
-    assert body.MOST_BYTES >= 256_000_000
+    assert receiving.MOST_BYTES >= 1_000_000_000
     connection.close()
 
 
 @pytest.mark.parametrize("encoding", PACKERS)
 def test_the_limit_counts_chunks_and_unpacked_bytes(provider, proxy, monkeypatch, encoding):
-    monkeypatch.setattr(body, "MOST_BYTES", 10_000)
+    monkeypatch.setattr(receiving, "MOST_BYTES", 10_000)
     pack, packed = PACKERS[encoding], {"Content-Encoding": encoding}
     assert send(proxy.url, "/v1/files", iter([b" " * 6_000] * 2)).status == 413
     assert send(proxy.url, "/v1/messages", pack(b" " * 10_001), packed).status == 413

@@ -10,6 +10,7 @@ from io import BytesIO
 
 from carryon.core.tokens import estimate
 
+ATTACHMENT_KEYS = ("data", "url", "image_url", "file_data", "result")  # in any wire format
 UNSEEN = 1_600  # tokens, for what is given by a URL or an id, or can't be read
 PIXELS_A_TOKEN = 750
 LONGEST_EDGE = 2_576  # pixels; the provider scales a larger image down

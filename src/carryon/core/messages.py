@@ -27,8 +27,13 @@ class Media(Struct, frozen=True, gc=False):
 
     kind: Literal["image", "document"]
     mime: str
-    data: str
+    spelled: str  # the message's own string, which is never copied to be kept
     block: Json  # as it would be sent in a user message
+    start: int = 0  # of the data in it, past the header of a `data:` URL
+
+    @property
+    def data(self) -> str:
+        return self.spelled[self.start :]
 
 
 class ToolCall(Struct, frozen=True, gc=False):

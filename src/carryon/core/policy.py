@@ -27,7 +27,7 @@ class Limits(Struct, frozen=True):
 
 
 def _too_many_media(steps: Sequence[Step]) -> bool:
-    sizes = [len(item.data) for step in steps for item in step.media]
+    sizes = [len(item.spelled) for step in steps for item in step.media]
     return len(sizes) > MOST_MEDIA or sum(sizes) > MOST_MEDIA_BYTES
 
 

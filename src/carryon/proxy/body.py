@@ -1,24 +1,19 @@
 """A request's bytes as the request that `Context` takes, and a view as bytes again."""
 
 import json
-import zlib
-from collections.abc import Callable
-from compression import zstd
-from functools import partial
+import re
 from typing import Any
 
 import msgspec
 from msgspec import Raw
 
 from carryon.core.messages import Json
+from carryon.proxy.receiving import Body, TooLarge
+from carryon.wire.images import Lifted, Marked, has_marks, restored
 
-MOST_BYTES = 256 * 2**20  # of one request, unpacked
-DECOMPRESSORS: dict[str, Callable[[], Any]] = {
-    "gzip": partial(zlib.decompressobj, zlib.MAX_WBITS | 16),
-    "deflate": zlib.decompressobj,
-    "zstd": zstd.ZstdDecompressor,
-}
-CORRUPT = (zlib.error, zstd.ZstdError, EOFError)
+# Each of these costs time to read however short it is, and compresses to almost nothing.
+MOST_MESSAGES = 50_000
+MOST_VALUES = 1_000_000  # in all of a request's lists and objects
 
 # One pass over the bytes, which stops at the second level: a message stays undecoded.
 _SHALLOW = msgspec.json.Decoder(
@@ -26,56 +21,63 @@ _SHALLOW = msgspec.json.Decoder(
 )
 _HISTORY = ("messages", "input")
 _LARGE = ("system", "tools")
+_UP_TO_A_COMMA = rb'(?:[^",]++|"(?:[^"\\]++|\\.)*+")*+,'  # one that is outside any string
 
 
-class TooLarge(Exception):
-    """The body is past `MOST_BYTES`."""
+def _check_values(text: bytearray) -> None:
+    """Before decoding, which would make an object of each. The quick tests come first."""
+    if len(text) < 2 * MOST_VALUES or text.count(b",") < MOST_VALUES:
+        return
+    if re.match(rb"(?:%b){%d}+" % (_UP_TO_A_COMMA, MOST_VALUES), text):
+        raise TooLarge(f"the request has more than {MOST_VALUES:,} JSON values")
 
 
-def unpack(data: bytes, encoding: str) -> bytes | None:
-    """None if the encoding is unknown, or the data isn't one whole stream in it."""
-    if encoding in ("", "identity"):
-        return data
-    if encoding not in DECOMPRESSORS:
-        return None
-    decompressor = DECOMPRESSORS[encoding]()
-    try:
-        unpacked: bytes = decompressor.decompress(data, MOST_BYTES + 1)
-    except CORRUPT:
-        return None
-    if len(unpacked) > MOST_BYTES:
-        raise TooLarge
-    return unpacked if decompressor.eof and not decompressor.unused_data else None
+def _message(message: Any, images: Marked) -> Any:
+    data = message if isinstance(message, Raw) else json.dumps(message).encode()
+    return Lifted(bytes(data), images) if has_marks(data) else message
 
 
-def _field(name: str, value: Any) -> Any:
-    if name in _HISTORY or not isinstance(value, list | dict):
+def _history(messages: list[Any], images: Marked) -> list[Any]:
+    if len(messages) > MOST_MESSAGES:
+        raise TooLarge(
+            f"the request has {len(messages):,} messages, and the limit is {MOST_MESSAGES:,}"
+        )
+    return [_message(message, images) for message in messages] if images else messages
+
+
+def _field(name: str, value: Any, images: Marked) -> Any:
+    if name in _HISTORY and isinstance(value, list):
+        return _history(value, images)
+    if not (images or isinstance(value, list | dict)):
         return value
-    encoded = msgspec.json.encode(value)
-    return Raw(encoded) if name in _LARGE else msgspec.json.decode(encoded)
+    encoded = restored(join(value), images) if images else join(value)
+    is_large = name in _LARGE and isinstance(value, list | dict)
+    return Raw(encoded) if is_large else json.loads(encoded)
 
 
-def _decode(data: bytes) -> Any:
+def _decode(text: bytearray) -> Any:
     try:
-        return {name: _field(name, value) for name, value in _SHALLOW.decode(data).items()}
+        return _SHALLOW.decode(text)
     except msgspec.DecodeError:
         # Clients cut text between the halves of an emoji, and msgspec refuses what is left.
-        return json.loads(data)
+        return json.loads(text)
 
 
-def split(data: bytes) -> Json | None:
+def split(body: Body) -> Json | None:
     """The request, if it is a JSON object with a list of messages."""
+    _check_values(body.text)
     try:
-        request = _decode(data)
+        fields = _decode(body.text)
+        if not isinstance(fields, dict):
+            return None
+        request = {name: _field(name, value, body.images) for name, value in fields.items()}
     except ValueError, RecursionError:
         return None
-    if isinstance(request, dict) and any(isinstance(request.get(key), list) for key in _HISTORY):
-        return request
-    return None
+    return request if any(isinstance(request.get(key), list) for key in _HISTORY) else None
 
 
-def join(view: Json) -> bytes:
+def join(view: Any) -> bytes:
     try:
-        return msgspec.json.encode(view)
+        return msgspec.json.encode(view, enc_hook=lambda lifted: Raw(bytes(lifted)))
     except UnicodeEncodeError:  # half an emoji again
         return json.dumps(view, default=lambda raw: json.loads(bytes(raw))).encode()

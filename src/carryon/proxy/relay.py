@@ -2,15 +2,17 @@
 
 import asyncio
 import logging
+from collections.abc import Sequence
 
 import aiohttp
 from aiohttp import web
 from yarl import URL
 
 from carryon.core.identity import Sender
-from carryon.proxy import body, endpoints
+from carryon.proxy import endpoints, receiving
 from carryon.proxy.endpoints import Kind
 from carryon.proxy.metrics import Metrics
+from carryon.proxy.receiving import Body
 from carryon.proxy.replies import Reader
 from carryon.proxy.upstream import Upstream, end_to_end
 from carryon.proxy.views import Call, Views
@@ -21,16 +23,22 @@ NOTE = "CarryOn-Note"
 log = logging.getLogger("carryon")
 
 
-async def read(request: web.BaseRequest) -> bytes:
-    # `request.read` copies the body twice, which is felt at several megabytes.
-    chunks: list[bytes] = []
-    size = 0
-    while max(size, request.content_length or 0) <= body.MOST_BYTES:
-        if not (chunk := await request.content.readany()):
-            return b"".join(chunks)
+async def read(request: web.BaseRequest) -> Body:
+    receiving.check_size(request.content_length or 0)
+    body = Body()
+    async for chunk in request.content.iter_any():
+        body.add(chunk)
+    return body
+
+
+async def _read_packed(request: web.BaseRequest) -> list[bytes]:
+    receiving.check_size(request.content_length or 0)
+    chunks, size = [], 0
+    async for chunk in request.content.iter_any():
         chunks.append(chunk)
         size += len(chunk)
-    raise body.TooLarge
+        receiving.check_size(size)
+    return chunks
 
 
 def _same_as(reply: aiohttp.ClientResponse) -> web.StreamResponse:
@@ -48,13 +56,21 @@ class Relay:
         self._request, self._url = request, url
         self._upstream, self._views, self._metrics = upstream, views, metrics
         self._kind = Kind.OTHER
-        self._original = b""
+        # What the client sent. It is put together only if it goes upstream.
+        self._original: Sequence[bytes | Body] = ()
+
+    async def _receive(self) -> Body | None:
+        """None if the body is packed in a way that can't be read."""
+        encoding = self._request.headers.get("Content-Encoding", "").lower()
+        if encoding in ("", "identity"):
+            body = await read(self._request)
+            self._original = [body]
+            return body
+        self._original = chunks = await _read_packed(self._request)
+        return await asyncio.to_thread(receiving.unpack, chunks, encoding)
 
     async def run(self, kind: Kind, sender: Sender) -> web.StreamResponse:
-        self._kind, self._original = kind, await read(self._request)
-        data: bytes | None = self._original
-        if encoding := self._request.headers.get("Content-Encoding", "").lower():
-            data = await asyncio.to_thread(body.unpack, self._original, encoding)
+        self._kind, data = kind, await self._receive()
         try:
             if data and kind is Kind.CALL and (call := await self._views.call(data, sender)):
                 return await self._call(call)
@@ -78,10 +94,10 @@ class Relay:
             known = [
                 item.strip()
                 for item in offered.split(",")
-                if item.partition(";")[0].strip() in body.DECOMPRESSORS
+                if item.partition(";")[0].strip() in receiving.DECOMPRESSORS
             ]
             headers["Accept-Encoding"] = ", ".join(known) or "identity"
-        data = self._original if view is None else view
+        data = b"".join(map(bytes, self._original)) if view is None else view
         reply = await self._upstream.send(self._request.method, self._url, headers, data)
         self._metrics.responses.labels(self._kind.name.lower(), reply.status).inc()
         return reply

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import structs
 
 from carryon.core.usage import Usage
-from carryon.proxy import body
+from carryon.proxy import receiving
 from carryon.wire import usage_of
 from carryon.wire.closing import Closing
 from carryon.wire.refusals import Refusal, refusal_in
@@ -28,7 +28,7 @@ class Reader:
         self._status, self._failed = status, status >= HTTPStatus.BAD_REQUEST
         self._is_stream = "event-stream" in headers.get("Content-Type", "event-stream")
         encoding = headers.get("Content-Encoding", "").lower()
-        self._decompressor = body.DECOMPRESSORS.get(encoding, lambda: None)()
+        self._decompressor = receiving.DECOMPRESSORS.get(encoding, lambda: None)()
         self._unread: bytearray | None = bytearray()
 
     @property
@@ -43,7 +43,7 @@ class Reader:
             chunk = (
                 self._decompressor.decompress(chunk, MOST_BYTES) if self._decompressor else chunk
             )
-        except body.CORRUPT:
+        except receiving.CORRUPT:
             self._unread = None
             return
         self._unread += chunk

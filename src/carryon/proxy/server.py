@@ -16,7 +16,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from carryon import models
 from carryon.context import Context
 from carryon.errors import CarryOnError
-from carryon.proxy import body, endpoints, relay, tool
+from carryon.proxy import endpoints, receiving, relay, tool
 from carryon.proxy.access import Access, Denied, split_token
 from carryon.proxy.metrics import Metrics
 from carryon.proxy.routes import Router
@@ -121,9 +121,8 @@ class Proxy:
             return await self._forward(upstream, request, target, self._access.caller(token))
         except Denied as denied:
             return endpoints.error(request, denied.status, denied.reason)
-        except body.TooLarge:
-            reason = f"the request is larger than {body.MOST_BYTES // 2**20} MiB, unpacked"
-            return endpoints.error(request, 413, reason)
+        except receiving.TooLarge as limit:
+            return endpoints.error(request, 413, str(limit))
 
     async def _forward(
         self, upstream: Upstream, request: web.BaseRequest, target: str, caller: str
@@ -135,7 +134,7 @@ class Proxy:
         if not (target.startswith("/") and (url := self._router(target, api, request.headers))):
             raise Denied(404, "there is no such path")
         expects = request.headers.get("Expect", "").lower() == "100-continue"
-        if expects and (request.content_length or 0) <= body.MOST_BYTES and request.transport:
+        if expects and (request.content_length or 0) <= receiving.MOST_BYTES and request.transport:
             request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         with self.metrics.open.track_inprogress():
             way = relay.Relay(request, url, upstream, self._views, self.metrics)
@@ -158,7 +157,7 @@ class Proxy:
         if request.method != "POST":
             return web.Response(status=405, headers={"Allow": "POST"})
         try:
-            message = msgspec.json.decode(await relay.read(request), type=tool.Message)
+            message = msgspec.json.decode(bytes(await relay.read(request)), type=tool.Message)
         except ValueError, RecursionError:
             raise Denied(400, "the body must be one JSON-RPC message") from None
         if message.id is None or not message.method:

@@ -15,6 +15,7 @@ from carryon.core.usage import Usage
 from carryon.errors import HistoryError
 from carryon.proxy import body
 from carryon.proxy.metrics import Metrics
+from carryon.proxy.receiving import Body, TooLarge
 from carryon.recall import PLUGIN_MARK
 from carryon.wire.refusals import Refusal
 
@@ -33,7 +34,7 @@ class Call(Struct, frozen=True):
     data: bytes | None  # None if the client's own bytes will do
 
 
-def _to_fold(data: bytes) -> Json | None:
+def _to_fold(data: Body) -> Json | None:
     """The request, unless it has no history or comes from an agent whose plugin folds it."""
     request = body.split(data)
     tools = request.get("tools") if request else None
@@ -53,6 +54,8 @@ class Views:
     def _contained[T](self, action: Callable[[], T]) -> T | None:
         try:
             return action()
+        except TooLarge:
+            raise
         except HistoryError:  # the provider will say what is wrong with it
             return None
         except Exception as error:
@@ -76,7 +79,7 @@ class Views:
         self._metrics.folds.inc(served.folded)
         return Call(request, sender, served, data)
 
-    async def call(self, data: bytes, sender: Sender) -> Call | None:
+    async def call(self, data: Body, sender: Sender) -> Call | None:
         """None if the body holds no history that can be read."""
 
         def work() -> Call | None:
@@ -85,7 +88,7 @@ class Views:
 
         return await self._start(work)
 
-    async def count(self, data: bytes, sender: Sender) -> bytes | None:
+    async def count(self, data: Body, sender: Sender) -> bytes | None:
         """The view to count, if it isn't the request itself."""
 
         def work() -> bytes | None:

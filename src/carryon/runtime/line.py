@@ -40,6 +40,12 @@ class Line:
         self._journal, self._archive = journal, archive
         self._places: list[int] = []  # of the steps that were sent; empty if they are the line
         self._originals: dict[str, Step] = {}
+        self.media_bytes = 0  # of the originals, which outlast what the client trims
+
+    def _keep(self, step: Step) -> None:
+        if step.hash not in self._originals:
+            self._originals[step.hash] = step
+            self.media_bytes += sum(len(item.data) for item in step.media)
 
     @property
     def head(self) -> int:
@@ -56,7 +62,7 @@ class Line:
         for step in reversed(self.steps):
             if step.hash in self._originals:
                 break
-            self._originals[step.hash] = step
+            self._keep(step)
         return orphans or self._at_side_request()
 
     def _at_side_request(self) -> list[Steering]:
@@ -146,7 +152,8 @@ class Line:
                 return None
             read = dict(zip(missing, archived, strict=True))
             steps = steps_from([self._originals.get(hash) or read[hash] for hash in branch], branch)
-            self._originals.update(zip(branch, steps, strict=True))
+            for step in steps:
+                self._keep(step)
         return [self._originals[hash] for hash in branch]
 
     def sources_of(self, step: Step) -> list[Json]:

@@ -144,11 +144,14 @@ class Session:
 
     @property
     def weight(self) -> int:
-        """About how many bytes it holds."""
+        """About how many bytes it holds, besides its images."""
         tokens = self.tokens + self._line.tokens_left_out(0)
         text = tokens * BYTES_A_TOKEN + len(self.steps) * BYTES_A_STEP
-        media = self._history.media_bytes * 2  # the caller's copy, and the parsed one
-        return text + media + self._journal.weight + len(self._pool.names) * BYTES_A_NAME
+        return text + self._journal.weight + len(self._pool.names) * BYTES_A_NAME
+
+    @property
+    def media_bytes(self) -> int:
+        return self._line.media_bytes
 
     # The journal
 

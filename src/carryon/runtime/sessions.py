@@ -16,7 +16,10 @@ from carryon.store.store import Conversation
 from carryon.wire.history import History
 from carryon.wire.request import Request
 
-MOST_BYTES = 400_000_000  # beyond it, idle sessions are dropped, and rebuilt if they go on
+# Beyond either of these, idle sessions are dropped, and rebuilt if they go on. Images are counted
+# apart, or one long run on a screen and any other conversation would drop each other at every call.
+MOST_BYTES = 400_000_000
+MOST_MEDIA_BYTES = 2**31
 LEAST_WEIGHT = 100_000
 MOST_CALLERS = 10_000  # whose latest conversations are remembered
 RECENT = 3  # conversations that are remembered of each caller
@@ -38,6 +41,7 @@ class Sessions:
         self._served: OrderedDict[str, dict[str, str]] = OrderedDict()
         self._sessions: OrderedDict[str, Session] = OrderedDict()
         self._weights: dict[str, int] = {}
+        self._media_bytes: dict[str, int] = {}
         self._resuming: dict[str, str] = {}  # by caller, what its next new history continues
         self._lock = threading.Lock()
 
@@ -80,7 +84,11 @@ class Sessions:
     def drop(self, session: Session) -> None:
         with self._lock:
             if self._sessions.get(session.id) is session:
-                del self._sessions[session.id], self._weights[session.id]
+                self._remove(session.id)
+
+    def _remove(self, id: str) -> None:
+        del self._sessions[id], self._weights[id]
+        self._media_bytes.pop(id, None)
 
     def resume(self, session: Session) -> None:
         stored = session.conversation
@@ -185,14 +193,18 @@ class Sessions:
                 self._served.popitem(last=False)
             if session.id in self._sessions:
                 self._weights[session.id] = max(session.weight, LEAST_WEIGHT)
+                self._media_bytes[session.id] = session.media_bytes
             self._evict()
 
+    def _is_full(self) -> bool:
+        text, media = sum(self._weights.values()), sum(self._media_bytes.values())
+        return text > MOST_BYTES or media > MOST_MEDIA_BYTES
+
     def _evict(self) -> None:
-        weight = sum(self._weights.values())
-        while weight > MOST_BYTES and len(self._sessions) > 1:
+        while self._is_full() and len(self._sessions) > 1:
             # Those that the store can give back go first, the least lately used among them.
             idle = min(list(self._sessions.values())[:-1], key=lambda session: session.is_ahead)
-            weight -= self._weights.pop(self._sessions.pop(idle.id).id)
+            self._remove(idle.id)
 
     def only(self, caller: str) -> tuple[str, str]:
         """The one conversation that was served here, or else stored: its key, and its id."""

@@ -7,11 +7,11 @@ from typing import Any
 import msgspec
 
 from carryon.core.entries import Entry
+from carryon.core.media import ATTACHMENT_KEYS
 from carryon.core.messages import Json, digest
 from carryon.core.text import as_json
 from carryon.errors import DamageError
 
-_ATTACHMENT_KEYS = {"data", "url", "image_url", "file_data", "result"}
 _ATTACHMENT_LENGTH = 2_000
 
 
@@ -56,7 +56,7 @@ def pack_messages(messages: Sequence[Json], attachments: dict[str, bytes] | None
             return [strip(item, [*path, at], found) for at, item in enumerate(value)]
         if (
             isinstance(value, str)
-            and path[-1] in _ATTACHMENT_KEYS
+            and path[-1] in ATTACHMENT_KEYS
             and len(value) > _ATTACHMENT_LENGTH
         ):
             key = digest(value).hex()

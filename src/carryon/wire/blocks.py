@@ -95,10 +95,11 @@ def text(value: Any) -> list[Part]:
 
 def media(block: Json, url: Any, image: bool = True) -> list[Part]:
     """An attachment that is given as a URL, which may be a `data:` one, or as a file id."""
-    mime, data = "", str(url)
-    if data.startswith("data:"):
-        mime, _, data = data.removeprefix("data:").partition(";base64,")
-    return [Media("image" if image else "document", mime, data, unmarked(block))]
+    spelled, mime, start = str(url), "", 0
+    if spelled.startswith("data:"):
+        mime, _, data = spelled.removeprefix("data:").partition(";base64,")
+        start = len(spelled) - len(data)
+    return [Media("image" if image else "document", mime, spelled, unmarked(block), start)]
 
 
 def arguments_of(value: Any) -> Json:

@@ -15,6 +15,7 @@ from carryon.core.messages import Json, Message
 from carryon.core.steps import Step
 from carryon.errors import HistoryError
 from carryon.wire import foreign
+from carryon.wire.images import Lifted
 
 
 def _dump(value: Any) -> Any:
@@ -33,6 +34,8 @@ def plain(value: Any) -> Any:
     """A copy made of dicts and lists, from JSON values, SDK objects or undecoded JSON."""
     if isinstance(value, msgspec.Raw):
         return json.loads(bytes(value))
+    if isinstance(value, Lifted):
+        return value.decoded()
     return msgspec.to_builtins(value, enc_hook=_dump, str_keys=True)
 
 
@@ -55,6 +58,8 @@ def _twin(given: Any, source: Json) -> Any:
     """A copy that equals the caller's message in the caller's own types, to compare with later."""
     if isinstance(given, msgspec.Raw):
         return given.copy()
+    if isinstance(given, Lifted):  # it can't change
+        return given
     return source if source == given else deepcopy(given)
 
 
@@ -65,7 +70,7 @@ class History:
         self.messages: list[Message] = []
         self.steps: list[Step] = []
         self.lasting: list[Step] = []  # the steps that hold provider state
-        self.tokens = self.media_bytes = 0  # of all the steps
+        self.tokens = 0  # of all the steps
         self.markers: dict[int, Json] = {}  # the last cache mark of each message that has one
         self._twins: list[Any] = []
         self._growing: AppendOnly | None = None
@@ -104,10 +109,9 @@ class History:
     def _regroup(self, same: int) -> None:
         """Make the steps again, from the last that the first `same` messages reach into."""
         while self.steps and self.steps[-1].end >= same:  # the last one may have grown
-            self._count(self.steps.pop(), -1)
+            self.tokens -= self.steps.pop().tokens
         added = list(steps_after(self.steps, self.messages, self.root))
-        for step in added:
-            self._count(step, 1)
+        self.tokens += sum(step.tokens for step in added)
         self.lasting = [step for step in self.lasting if step.number <= len(self.steps)]
         self.lasting += [step for step in added if step.lasting]
         self.steps += added
@@ -117,10 +121,6 @@ class History:
         following = self.steps[steps : steps + 1]
         opening = self._twins[: following[0].start + 1] if following else []
         return bool(opening) and list(given[: len(opening)]) == opening
-
-    def _count(self, step: Step, sign: int) -> None:
-        self.tokens += sign * step.tokens
-        self.media_bytes += sign * sum(len(item.data) for item in step.media)
 
     @property
     def head(self) -> int:

@@ -1,0 +1,101 @@
+"""A request's bytes as they arrive: counted against the limits, with their images lifted out.
+
+An agent on a screen resends every screenshot with every request. Each is swapped for the copy that
+is held already as soon as its last byte is in, so the whole request is never in memory at once.
+"""
+
+import re
+import zlib
+from collections.abc import Callable, Iterable
+from compression import zstd
+from functools import partial
+from typing import Any
+
+from carryon.core.media import ATTACHMENT_KEYS
+from carryon.wire.images import Image, Images, restored
+
+MOST_BYTES = 2**30  # of one request, unpacked
+MOST_TEXT = 2**28  # of those, the bytes that are not images
+SHORTEST_IMAGE = 2**14  # bytes; a shorter one is left in the text
+PIECE = 2**18  # bytes that are unpacked at a time
+DECOMPRESSORS: dict[str, Callable[[], Any]] = {
+    "gzip": partial(zlib.decompressobj, zlib.MAX_WBITS | 16),
+    "deflate": zlib.decompressobj,
+    "zstd": zstd.ZstdDecompressor,
+}
+CORRUPT = (zlib.error, zstd.ZstdError, EOFError)
+
+_OPENS_IMAGE = re.compile(rf'"(?:{"|".join(ATTACHMENT_KEYS)})" ?: ?"\Z'.encode())
+_KEY_REACH = 20  # bytes before a value in which its key starts
+_images = Images()
+
+
+class TooLarge(Exception):
+    """The request is past a limit. The message says which, and is meant for the client."""
+
+
+def check_size(size: int) -> None:
+    if size > MOST_BYTES:
+        raise TooLarge(f"the request is larger than {MOST_BYTES // 2**20:,} MiB, unpacked")
+
+
+class Body:
+    """`text` is the body with a mark in the place of each of `images`."""
+
+    def __init__(self) -> None:
+        self.text = bytearray()
+        self.images: dict[str, Image] = {}
+        self._size = 0
+        self._opened = 0  # in `text`, just past the last quote that was seen
+        self._searched = 0  # there is no quote between `_opened` and here
+
+    def __bytes__(self) -> bytes:
+        """Exactly what was sent."""
+        return restored(self.text, self.images) if self.images else bytes(self.text)
+
+    def add(self, chunk: bytes) -> None:
+        self._size += len(chunk)
+        check_size(self._size)
+        text = self.text
+        text += chunk
+        while (end := text.find(b'"', self._searched)) >= 0:
+            if end - self._opened >= SHORTEST_IMAGE:
+                end = self._lift(self._opened, end)
+            # No image fits between two quotes that are this close, so text is crossed in leaps.
+            self._opened = self._searched = text.rfind(b'"', end, end + SHORTEST_IMAGE) + 1
+        self._searched = len(text)
+        if len(text) > MOST_TEXT:
+            raise TooLarge(
+                f"the request has more than {MOST_TEXT // 2**20} MiB besides its images, unpacked"
+            )
+
+    def _lift(self, start: int, end: int) -> int:
+        """Take out the string between two quotes, if it is an image. Gives its new end."""
+        if not _OPENS_IMAGE.search(self.text, max(start - _KEY_REACH, 0), start):
+            return end
+        with memoryview(self.text)[start:end] as spelled:
+            image = _images.share(spelled)
+        if image is None:
+            return end
+        self.images[image.mark] = image
+        self.text[start:end] = image.mark.encode()
+        return start + len(image.mark)
+
+
+def unpack(chunks: Iterable[bytes], encoding: str) -> Body | None:
+    """None if the encoding is unknown, or the chunks aren't one whole stream in it."""
+    if encoding not in DECOMPRESSORS:
+        return None
+    decompressor, body = DECOMPRESSORS[encoding](), Body()
+    try:
+        for chunk in chunks:
+            body.add(piece := decompressor.decompress(chunk, PIECE))
+            while len(piece) == PIECE and not decompressor.eof:
+                # zlib hands back the input that it didn't get to, and zstd keeps it.
+                rest = getattr(decompressor, "unconsumed_tail", b"")
+                body.add(piece := decompressor.decompress(rest, PIECE))
+            if decompressor.unused_data:
+                return None
+    except CORRUPT:
+        return None
+    return body if decompressor.eof else None
