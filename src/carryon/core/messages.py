@@ -30,16 +30,19 @@ class Media(Struct, frozen=True, gc=False):
     spelled: str  # the message's own string, which is never copied to be kept
     block: Json  # as it would be sent in a user message
     start: int = 0  # of the data in it, past the header of a `data:` URL
+    url_safe: bool = False  # it is spelled in base64's other alphabet
 
     @property
     def data(self) -> str:
-        return self.spelled[self.start :]
+        data = self.spelled[self.start :]
+        return data.replace("-", "+").replace("_", "/") if self.url_safe else data
 
 
 class ToolCall(Struct, frozen=True, gc=False):
     id: str
     name: str
     arguments: Json
+    hashed: Json | None = None  # in their place, where stores hold hashes that lack them
 
 
 class ToolResult(Struct, frozen=True, gc=False):
@@ -88,7 +91,8 @@ def digest_of(part: Part) -> bytes:
         case Media():
             return digest("media", part.data)
         case ToolCall():
-            return digest("call", part.id, part.name, as_json(part.arguments, sort_keys=True))
+            arguments = part.arguments if part.hashed is None else part.hashed
+            return digest("call", part.id, part.name, as_json(arguments, sort_keys=True))
         case ToolResult():
             data = (item.data for item in part.media)
             return digest("result", part.id, str(bool(part.error)), part.text, *data)

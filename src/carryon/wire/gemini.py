@@ -43,7 +43,6 @@ PAUSE = "(Paused to read a note.)"
 _CODE_TOOL = "code_execution"  # the provider runs it
 _OUTPUT_KEYS = {"output", "result", "content", "error"}  # what a result's text is wrapped in
 _ANNOTATIONS = ("text", "thought", "thoughtSignature", "thought_signature")
-_STANDARD_BASE64 = str.maketrans("-_", "+/")  # Python's SDK writes the URL-safe alphabet
 _STATUSES = {
     "authentication_error": "UNAUTHENTICATED",
     "permission_error": "PERMISSION_DENIED",
@@ -116,10 +115,9 @@ def _attachment(part: Json) -> list[Part]:
     is_image = mime.startswith("image/")
     if inline:
         data = str(inline.get("data"))
-        if "-" in data or "_" in data:
-            data = data.translate(_STANDARD_BASE64)
+        url_safe = "-" in data or "_" in data  # as Python's SDK writes it
         block = {"inlineData": {"mimeType": mime, "data": data}}
-        return [Media("image" if is_image else "document", mime, data, block)]
+        return [Media("image" if is_image else "document", mime, data, block, url_safe=url_safe)]
     uri = str(_get(file, "fileUri"))
     return [Media("image" if is_image else "document", "", uri, {"fileData": file})]
 

@@ -131,7 +131,10 @@ def read(item: Json, role: Role) -> tuple[Role, list[Part]]:
 def _call(item: Json, kind: str, call: str) -> list[Part]:
     given = map(item.get, ("arguments", "input", "action", "operation", "code", "queries"))
     name = str(item.get("name") or kind.removesuffix("_call"))
-    parts: list[Part] = [ToolCall(call, name, blocks.arguments_of(next(filter(None, given), None)))]
+    arguments = blocks.arguments_of(next(filter(None, given), None))
+    parts: list[Part] = [ToolCall(call, name, arguments)]
+    if item.get("actions"):  # several on a screen, in one call
+        parts = [ToolCall(call, name, {"actions": item["actions"]}, hashed=arguments)]
     if not call:  # the provider ran it, and the item holds whatever it returned
         output = item.get("output") or item.get("outputs") or item.get("results")
         made = []
