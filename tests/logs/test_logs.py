@@ -70,7 +70,7 @@ def test_claude_code_merges_a_reply_around_its_results(load):
         prompt("skill text", isMeta=True),
         {"type": "progress", "data": 3},
         reply("1", use("b"), use("c"), {"type": "novel"}, usage=usage),
-        prompt([result("b"), result("unknown")]),
+        prompt([result("b")]),
     )
     reminder = text("<system-reminder>\nskill text\n</system-reminder>")
     assert contents(run) == [

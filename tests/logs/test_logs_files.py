@@ -1,18 +1,21 @@
 """Log files as they are found on disk: saved oddly, damaged, unfinished, or among others."""
 
+import bz2
 import gzip
 import json
+import lzma
 import os
 import subprocess
 import sys
 import tracemalloc
+from compression import zstd
 from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
 
 from carryon.errors import LogError
-from carryon.logs import find, newest, read, rows
+from carryon.logs import find, newest, packing, read, rows
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ROWS = [
@@ -41,10 +44,12 @@ def load(tmp_path):
         json.dumps(ROWS).encode(),
         gzip.compress(CLEAN[:30]) + gzip.compress(CLEAN[30:]),
         CLEAN + b'{"type": "novel", "message": 3}\n',
-        CLEAN + '{"type": "é'.encode()[:-1],
-        gzip.compress(CLEAN + CLEAN, compresslevel=0)[: len(CLEAN) + 40],
+        zstd.compress(CLEAN[:30]) + zstd.compress(CLEAN[30:]),
+        lzma.compress(CLEAN),
+        bz2.compress(CLEAN),
+        CLEAN.decode().encode("utf-16"),
     ],
-    ids=["bom", "crlf", "no end", "indent", "list", "gzip", "novel", "cut", "cut gzip"],
+    ids=["bom", "crlf", "no end", "indent", "list", "gzip", "novel", "zst", "xz", "bz2", "16"],
 )
 def test_reads_like_the_clean_file(load, data):
     assert load(data) == load(CLEAN)
@@ -61,12 +66,14 @@ def test_only_a_lone_surrogate_is_replaced(load):
         (b"", "the file is empty"),
         (b'{"name": "app"}', "unknown format"),
         (b'{"messages": [\n{"role": "us', "line 2: damaged or cut-off JSON"),
-        (CLEAN + b'{"type":\n' + CLEAN, "line 3: damaged"),
-        (CLEAN + b"7\n", "line 3: the row should be an object"),
-        (CLEAN + b'{"type": "user", "message": []}\n', "line 3: `message` should be an object"),
-        (CLEAN + b'{"type": "user"}\n', "line 3: `message.content` is missing"),
+        (b'[\n{"role": "user", "content": "a"},\n{"role": "user", "content": "b"}', "damaged"),
+        (b'{"messages": [{"role": "user", "content": "a"}', "line 1: damaged"),
+        (b"# Notes\n", "unknown format: it is not JSON"),
+        (b"SQLite format 3\0\x10\xff", "unknown format: it is not JSON"),
+        (CLEAN + b'{"type": "user"}\n' * 3, "line 3: `message.content` is missing"),
         (b'{"schema_version": "ATIF", "steps": [{"source": "User"}]}', "source` is 'User'"),
-        (CLEAN + b"\xff\n", "line 3: not UTF-8"),
+        (b'[\n{"role": "user", "content": "th\xe9"}]', "line 2: not UTF-8"),
+        (zstd.compress(CLEAN)[:4] + CLEAN, "damaged zstd"),
         (b"\x1f\x8b" + CLEAN, "damaged gzip"),
         (b"[" * 201 + b"]" * 201, "nested deeper than 200"),
         (b"[" * 100_000, "nested deeper than 200"),
@@ -84,15 +91,15 @@ def test_a_missing_file(tmp_path, name):
         read(*find([tmp_path / name]))
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, zstd.compress])
 def test_the_size_limit_counts_unpacked_bytes(load, monkeypatch, pack):
-    monkeypatch.setattr(rows, "MAX_BYTES", 1000)
+    monkeypatch.setattr(packing, "MAX_BYTES", 1000)
     with pytest.raises(LogError, match="limit of 1,000 bytes"):
         load(pack(CLEAN * 100))
 
 
 def test_a_gzip_file_past_the_limit_is_never_held_in_memory(load, monkeypatch):
-    monkeypatch.setattr(rows, "MAX_BYTES", 30 << 20)
+    monkeypatch.setattr(packing, "MAX_BYTES", 30 << 20)
     packed = gzip.compress(bytes(1 << 20)) * 31
     tracemalloc.start()
     try:
@@ -104,7 +111,7 @@ def test_a_gzip_file_past_the_limit_is_never_held_in_memory(load, monkeypatch):
 
 
 def test_a_log_that_memory_cannot_hold(load, monkeypatch):
-    monkeypatch.setattr(rows, "_mend", Mock(side_effect=MemoryError))
+    monkeypatch.setattr(rows, "without_half_pairs", Mock(side_effect=MemoryError))
     with pytest.raises(LogError, match=r"log\.txt: there is not enough memory"):
         load(CLEAN)
 
@@ -132,7 +139,7 @@ def test_newest(tmp_path, monkeypatch):
     write(claude / "damaged.jsonl", [], 9)
     subagent = {**here, "source": {"subagent": "review"}}
     write(codex / "side.jsonl", {"type": "session_meta", "payload": subagent}, 9)
-    with pytest.raises(LogError, match="no Claude Code or Codex log"):
+    with pytest.raises(LogError, match="found no log of Claude Code"):
         newest(folder)
     assert write(claude / "main.jsonl", here, 1) == newest(folder)
     assert write(codex / "a.jsonl", {"type": "session_meta", "payload": here}, 2) == newest(folder)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from carryon.core.steps import AsideKind
 
 REMINDER = "system-reminder"  # several clients wrap their notes in this tag
+SUMMARY = "earlier-summary"  # the log readers' tag for a summary that has no mark of its own
 OPENING = 300  # characters of a text in which a marker is looked for
 
 
@@ -98,10 +99,22 @@ OPENCODE = Markers(
     },
 )
 PI = Markers(openings={r"The conversation history before this point was compacted": "summary"})
-CLINE = Markers(tags={"environment_details": "note"})
+CLINE = Markers(
+    tags={"environment_details": "note", "hook_context": "note", "mode_notice": "plan"},
+    openings={r"\[SYSTEM\] (?:This run is not complete|You still have team)": "passing"},
+)
+COPILOT = Markers(
+    tags={
+        "current_datetime": "passing",
+        "tagged_files": "note",
+        "skill-context": "skill",
+        "system_notification": "report",
+    },
+    openings={r"The conversation history has been summarized to free up context": "summary"},
+)
 TRAE = Markers(openings={r"ERROR! Your Patch is empty": "note"})
-CARRYON = Markers(tags={"carryon-notice": "note"})
-CLIENTS = (CLAUDE_CODE, CODEX, OPENCODE, PI, CLINE, TRAE, CARRYON)
+CARRYON = Markers(tags={"carryon-notice": "note", SUMMARY: "summary"})
+CLIENTS = (CLAUDE_CODE, CODEX, OPENCODE, PI, CLINE, COPILOT, TRAE, CARRYON)
 
 # Claude Code: a slash command, and the result that is followed by a skill's text.
 COMMAND_TAGS = ("command-message", "command-name", "command-args")

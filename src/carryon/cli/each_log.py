@@ -1,5 +1,6 @@
 """Running one job on each of several logs, on several cores, behind a progress bar."""
 
+import logging
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -11,6 +12,10 @@ from carryon.errors import CarryOnError, LogError, SettingsError
 type Progress = Callable[[float], object] | None
 type Job[T] = Callable[[Path, Progress], T]
 MOST_WORKERS = 8
+
+
+def _warn_as_the_command_does() -> None:
+    logging.basicConfig(format="carryon: %(message)s")
 
 
 def _attempt[T](job: Job[T], path: Path, progress: Progress = None) -> T | str:
@@ -36,7 +41,8 @@ def results[T](job: Job[T], paths: Sequence[Path]) -> list[T | str]:
     if len(paths) == 1:
         with bar:
             return [_attempt(job, paths[0], lambda done: bar.update(task, completed=done))]
-    pool = ProcessPoolExecutor(min(len(paths), os.cpu_count() or 1, MOST_WORKERS))
+    workers = min(len(paths), os.cpu_count() or 1, MOST_WORKERS)
+    pool = ProcessPoolExecutor(workers, initializer=_warn_as_the_command_does)
     try:
         done = pool.map(partial(_attempt, job), paths)  # forks before the bar starts its thread
         with bar:

@@ -8,6 +8,7 @@ from carryon.core.usage import Usage
 from carryon.logs.content import injected, plausible, text_block, user
 from carryon.logs.history import History
 from carryon.logs.node import Node
+from carryon.logs.rows import Log
 from carryon.logs.run import Message, Run
 from carryon.wire import usage_of
 
@@ -23,7 +24,8 @@ def matches(rows: list[Node]) -> bool:
     return len(rows) == 1 and str(rows[0].data.get("schema_version")).startswith("ATIF")
 
 
-def read(rows: list[Node]) -> Run:
+def read(log: Log) -> Run:
+    rows = log.rows
     agent = rows[0].child("agent")
     model, folder = agent.text("model_name"), ""
     history = History("chat")

@@ -16,21 +16,23 @@ from carryon.logs.content import (
 )
 from carryon.logs.history import History
 from carryon.logs.node import Node
+from carryon.logs.rows import Log
 from carryon.logs.run import Message, Run
 from carryon.wire.blocks import blocks_of, type_of
 
+FORKED_AGENT = "fork-context-ref"  # the first row of a sub-agent that has its parent's history
 _SPEAKERS = ("user", "assistant")
 _THINKING = ("thinking", "redacted_thinking")
 
 
 def matches(rows: list[Node]) -> bool:
-    return any(row.data.get("type") in _SPEAKERS and "message" in row.data for row in rows)
+    return any(row.data.get("type") in _SPEAKERS and row.holds("message", dict) for row in rows)
 
 
-def read(rows: list[Node]) -> Run:
+def read(log: Log) -> Run:
     history, queue = History("anthropic"), _Queue()
     model = folder = reply_id = ""
-    rows = _without_rewinds(_main_thread(rows))
+    rows = _without_rewinds(_main_thread(log.rows))
     finished = _finished_replies(rows)
     for row in rows:
         folder = folder or row.text("cwd")
@@ -54,6 +56,8 @@ def read(rows: list[Node]) -> Run:
             queue.delivered(blocks)
             said = _as_injected(blocks) if _is_clients(row) else _as_typed(blocks, history)
             history.add(user(said), time=row.time("timestamp"))
+        elif kind == FORKED_AGENT:
+            history.inherit()
         elif kind == "queue-operation":
             history.add(user(_as_typed(queue.operate(row), history)))
         elif kind == "attachment" and row.child("attachment").text("type") == "queued_command":
@@ -107,6 +111,9 @@ class _Queue:
 def _main_thread(rows: list[Node]) -> list[Node]:
     """A sub-agent's own file has nothing but side rows, and they are its main thread."""
     main = [row for row in rows if not row.flag("isSidechain")]
+    for at, row in enumerate(rows):
+        if row.data.get("type") == FORKED_AGENT:
+            return [each for each in rows[:at] if not each.flag("isSidechain")] + rows[at:]
     return main if matches(main) else rows
 
 

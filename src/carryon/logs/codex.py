@@ -2,8 +2,9 @@
 
 from carryon.core.usage import Usage
 from carryon.logs.content import checked, plausible
-from carryon.logs.history import History
+from carryon.logs.history import History, Turn
 from carryon.logs.node import Node
+from carryon.logs.rows import Log
 from carryon.logs.run import Run
 
 _ROWS = ("session_meta", "response_item")
@@ -14,12 +15,17 @@ def matches(rows: list[Node]) -> bool:
     return any(row.data.get("type") in _ROWS and "payload" in row.data for row in rows)
 
 
-def read(rows: list[Node]) -> Run:
+def read(log: Log) -> Run:
     history = History("responses")
     model = folder = ""
     total = None
-    for row in _without_rollbacks(rows):
+    own_from = 0  # a sub-agent's file may start with a copy of its parent's history
+    for row in _without_rollbacks(log.rows):
         kind = row.text("type")
+        if kind == "session_meta":
+            own_from = own_from or row.child("payload").count("subagent_history_start_ordinal")
+        if 0 < row.count("ordinal") <= own_from:
+            history.inherit()
         if kind == "session_meta" and history.mark() == (0, 0):
             meta = row.child("payload")
             folder = meta.text("cwd")
@@ -36,6 +42,7 @@ def read(rows: list[Node]) -> Run:
         elif kind == "compacted":
             payload = row.child("payload")
             kept = [checked(item) for item in payload.children("replacement_history")]
+            _drop_summary_reply(history.turns[-1], payload.text("message"))
             history.compact(payload.text("message"), kept)
         elif _is_event(row, "token_count"):
             info = row.child("payload").child("info")
@@ -45,6 +52,14 @@ def read(rows: list[Node]) -> Run:
                 turn = history.turns[-1]
                 turn.usages = turn.usages or _usage(info.child("last_token_usage"))
     return history.run("codex", model, folder)
+
+
+def _drop_summary_reply(turn: Turn, summary: str) -> None:
+    """Where the model wrote the summary, it is also logged as one of its replies."""
+    if turn.reply and not turn.said:
+        text = "".join(part.text("text") for part in Node(turn.reply[-1], "").parts("content"))
+        if text and summary.endswith(f"\n{text}"):
+            turn.reply.pop()
 
 
 def _usage(counts: Node) -> list[Usage]:

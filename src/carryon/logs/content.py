@@ -4,11 +4,13 @@ import re
 from typing import Any
 
 from carryon.calls import clients
+from carryon.calls.voices import aside
 from carryon.core.usage import Usage
 from carryon.logs.node import Node
 from carryon.logs.run import Message
-from carryon.wire import runs_of
+from carryon.wire import Format, runs_of
 
+NO_CALL = "call_not_recorded"
 _MOST_TOKENS = 10**9
 _OPENING_TAG = re.compile(r"\s*<([\w-]+)[\s>]")
 
@@ -68,6 +70,23 @@ def injected(text: str) -> str:
     return f"<system-reminder>\n{text}\n</system-reminder>"
 
 
+def as_summary(text: str) -> str:
+    """Mark a summary as one, unless its client's own words do."""
+    if aside(text).kind == "summary":
+        return text
+    return f"<{clients.SUMMARY}>\n{text}\n</{clients.SUMMARY}>"
+
+
+def unrecorded_call(format: Format, call_id: str, result: Message) -> Message:
+    """A stand-in for a call of which the log has only the result."""
+    if answer := result.get("functionResponse"):
+        named = {key: answer[key] for key in ("id", "name") if key in answer}
+        return {"role": "model", "parts": [{"functionCall": {**named, "args": {}}}]}
+    if result.get("type") == "custom_tool_call_output":
+        return {"type": "custom_tool_call", "call_id": call_id, "name": NO_CALL, "input": ""}
+    return format.exchange(call_id, NO_CALL, "", {})[0]
+
+
 def checked(node: Node) -> Message:
     """A message, item or block that passes whole, once the fields that CarryOn reads are sound."""
     kind = node.text("type")
@@ -76,6 +95,9 @@ def checked(node: Node) -> Message:
     node.get("call_id", str)
     if node.text("role") == "tool":
         node.need("tool_call_id", str)
+    for part in node.children("parts"):
+        part.child("functionCall").text("name")
+        part.child("functionResponse").text("name")
     for call in node.children("tool_calls"):
         call.need("id", str)
     # Other types, such as a server tool's result, give `content` a shape of their own.

@@ -1,13 +1,19 @@
-"""Plain dumps of Anthropic Messages, OpenAI Chat or OpenAI Responses."""
+"""Plain dumps of Anthropic Messages, OpenAI Chat, OpenAI Responses or Gemini's contents."""
+
+import re
 
 from carryon import wire
 from carryon.errors import HistoryError, LogError
 from carryon.logs.content import checked, provider_usage, user
 from carryon.logs.history import History, is_reply
 from carryon.logs.node import Node
+from carryon.logs.rows import UNKNOWN, Log
 from carryon.logs.run import Message, Run
+from carryon.wire import foreign
+from carryon.wire.blocks import objects_in, type_of
 
-_LISTS = ("messages", "input", "data")
+_LISTS = ("messages", "input", "data", "contents")
+_FOREIGN_CALL = re.compile(r"(?:tool|function)(?:[A-Z-].*|_call|_response|_request)")
 
 
 def matches(rows: list[Node]) -> bool:
@@ -17,7 +23,8 @@ def matches(rows: list[Node]) -> bool:
     return any(_is_message(row.data) for row in rows)
 
 
-def read(rows: list[Node]) -> Run:
+def read(log: Log) -> Run:
+    rows = log.rows
     key = _list_key(rows)
     request = rows[0] if key else Node({}, "")
     if request.holds(key, str):
@@ -34,6 +41,8 @@ def read(rows: list[Node]) -> Run:
     if name == "responses" and request.holds("instructions", str):
         history.add({"role": "system", "content": request.text("instructions")})
     for message in messages:
+        if name == "gemini" and "parts" not in message:
+            raise LogError(f"{UNKNOWN}: only some of its messages have `parts`")
         if name != "responses" and "role" not in message:
             raise LogError(f"a {message['type']!r} item has no role, among {name} messages")
         history.add(message)
@@ -56,7 +65,8 @@ def _list_key(rows: list[Node]) -> str:
 
 def _is_message(value: object) -> bool:
     return isinstance(value, dict) and (
-        "call_id" in value or value.get("role") in ("system", "developer", "user", "assistant")
+        "call_id" in value
+        or value.get("role") in ("system", "developer", "user", "assistant", "model")
     )
 
 
@@ -73,11 +83,23 @@ def _is_newest_first(items: list[Message]) -> bool:
 
 
 def _wire(messages: list[Message], document: Message, key: str) -> str:
-    if key == "input":
-        return "responses"
-    if "choices" in document:
-        return "chat"
     try:
+        for number, message in enumerate(messages, 1):
+            foreign.check_message(message, number)
+            _check_blocks(message, number)
+        foreign.check_history(map(wire.read, messages))
+        if key == "input":
+            return "responses"
+        if "choices" in document:
+            return "chat"
         return wire.detect(messages, document if key == "messages" else None).NAME
     except HistoryError as error:
-        raise LogError(str(error)) from error
+        raise LogError(f"{UNKNOWN}: {error}") from error
+
+
+def _check_blocks(message: Message, number: int) -> None:
+    """A request may pass with blocks that aren't read. A log would be measured without its calls."""
+    for block in objects_in(message.get("content")):
+        kind = type_of(block)
+        if not kind or _FOREIGN_CALL.fullmatch(kind):
+            raise LogError(f"{UNKNOWN}: message {number} has a block that no known API has")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from carryon.core.usage import Usage
 from carryon.errors import LogError
-from carryon.logs.content import injected, user
+from carryon.logs.content import as_summary, injected, unrecorded_call, user
 from carryon.logs.run import Compaction, Message, ModelCall, Run
 from carryon.wire import FORMATS
 from carryon.wire.blocks import says_nothing
@@ -51,6 +51,7 @@ class History:
         self.turns = [Turn()]
         self._callers: dict[str, Turn] = {}
         self._cuts: list[_Cut] = []
+        self._inherited = 0  # turns
 
     def reply(
         self,
@@ -77,18 +78,24 @@ class History:
         self, message: Message, usages: Sequence[Usage] = (), time: float | None = None
     ) -> None:
         """Add any message."""
-        last = self.turns[-1]
         if is_reply(message):
+            last = self.turns[-1]
             adjacent = not last.results and not last.said
             self.reply(message, usages, time, continues=adjacent and self._format.SPLITS_REPLIES)
             return
         results, rest = self._format.results_in(message)
         for call_id, result in results.items():
+            if call_id not in self._callers:
+                self.add(unrecorded_call(self._format, call_id, result))
             if caller := self._callers.get(call_id):
                 caller.results.setdefault(call_id, result)
         if rest:
-            last.said.append(rest)
+            self.turns[-1].said.append(rest)
         self._asked_at = time or self._asked_at
+
+    def inherit(self) -> None:
+        """All so far is a parent's history, which a sub-agent was given. Its calls are the parent's."""
+        self._inherited = len(self.turns)
 
     def mark(self) -> Mark:
         return Mark(len(self.turns) - 1, len(self.turns[-1].said))
@@ -100,7 +107,11 @@ class History:
         kept_from: Mark | None = None,
     ) -> None:
         """From here the agent saw `opening` (by default the summary), then all from `kept_from`."""
-        opening = opening or ([user(summary)] if summary else [])
+        if len(self.turns) == 1:  # the log starts here, so nothing else tells of what came before
+            for message in opening or ([self._user(as_summary(summary))] if summary else []):
+                self.add(message)
+            return
+        opening = opening or ([self._user(summary)] if summary else [])
         now = self.mark()
         self._cuts.append(_Cut(now.turn, summary or None, opening, kept_from or now))
 
@@ -113,11 +124,12 @@ class History:
     ) -> Run:
         messages: list[Message] = []
         calls, ends = [], []
-        for turn in self.turns:
+        for number, turn in enumerate(self.turns):
             if reply := self._format.whole_reply(turn.reply):
                 at = self._append(messages, reply)
                 usage = turn.usages[0] if turn.usages else None
-                calls.append(ModelCall(at, usage, turn.time, tuple(turn.usages[1:])))
+                if number >= self._inherited:
+                    calls.append(ModelCall(at, usage, turn.time, tuple(turn.usages[1:])))
             messages += self._after(turn)
             ends.append(len(messages))
         if not messages:
@@ -131,10 +143,15 @@ class History:
             source, self._format.NAME, messages, calls, compactions, model, folder, tools or []
         )
 
+    def _user(self, text: str) -> Message:
+        if self._format.NAME == "gemini":
+            return {"role": "user", "parts": [{"text": text}]}
+        return user(text)
+
     def _append(self, messages: list[Message], reply: list[Message]) -> int:
         """Add a reply, and return where it starts."""
         if self._format.ALTERNATES and (not messages or is_reply(messages[-1])):
-            messages.append(user(NO_MESSAGE))
+            messages.append(self._user(NO_MESSAGE))
         messages += reply
         return len(messages) - len(reply)
 
@@ -157,7 +174,7 @@ class History:
 
 def is_reply(message: Message) -> bool:
     if "role" in message:
-        return bool(message["role"] == "assistant")
+        return message["role"] in ("assistant", "model")
     kind = message.get("type") or ""
     return kind == "reasoning" or kind.endswith("_call")
 

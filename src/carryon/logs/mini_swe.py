@@ -3,18 +3,21 @@
 from carryon.logs.content import checked, provider_usage
 from carryon.logs.history import History
 from carryon.logs.node import Node
+from carryon.logs.rows import Log
 from carryon.logs.run import Message, Run
 
 _LOG_ONLY = ("extra", "provider_specific_fields")
+_EXTRAS = frozenset(("actions", "response", "exit_status", "raw_output", "interrupt_type"))
 
 
 def matches(rows: list[Node]) -> bool:
     if len(rows) == 1 and str(rows[0].data.get("trajectory_format")).startswith("mini-swe-agent"):
         return True
-    return any("role" in row.data and row.holds("extra", dict) for row in rows)
+    return any("role" in row.data and not _EXTRAS.isdisjoint(_extra(row)) for row in rows)
 
 
-def read(rows: list[Node]) -> Run:
+def read(log: Log) -> Run:
+    rows = log.rows
     config = rows[0].child("info").child("config")
     messages = rows[0].children("messages") if "trajectory_format" in rows[0].data else rows
     # With a Responses model the agent stores each whole response in place of a message.
@@ -31,6 +34,10 @@ def read(rows: list[Node]) -> Run:
             history.add(_clean(message), provider_usage(response.child("usage")), time)
     model = config.child("model").text("model_name")
     return history.run("mini-swe-agent", model, config.child("environment").text("cwd"))
+
+
+def _extra(row: Node) -> Message:
+    return row.child("extra").data if row.holds("extra", dict) else {}
 
 
 def _clean(message: Node) -> Message:

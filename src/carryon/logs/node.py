@@ -18,6 +18,14 @@ _NAMES: dict[type, str] = {
 }
 
 
+class RowError(LogError):
+    """One row has the wrong shape. The others may be sound."""
+
+    def __init__(self, row: str, problem: str) -> None:
+        super().__init__(f"{row}: {problem}")
+        self.row = row
+
+
 class Node:
     """A JSON object that knows where it stands. A null field counts as a missing one."""
 
@@ -26,7 +34,7 @@ class Node:
     def __init__(self, data: Any, row: str, path: str = "") -> None:
         if not isinstance(data, dict):
             subject = f"`{path}`" if path else "the row"
-            raise LogError(f"{row}: {subject} should be an object, not {_NAMES[type(data)]}")
+            raise RowError(row, f"{subject} should be an object, not {_NAMES[type(data)]}")
         self.data: dict[str, Any] = data
         self.row = row
         self.path = path
@@ -92,8 +100,8 @@ class Node:
             return None
         return seconds if 0 <= seconds < _LATEST else None
 
-    def error(self, key: str, problem: str) -> LogError:
-        return LogError(f"{self.row}: `{self._path_to(key)}` {problem}")
+    def error(self, key: str, problem: str) -> RowError:
+        return RowError(self.row, f"`{self._path_to(key)}` {problem}")
 
     def _path_to(self, key: str) -> str:
         return f"{self.path}.{key}" if self.path else key

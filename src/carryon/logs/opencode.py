@@ -4,6 +4,7 @@ from carryon.core.usage import Usage
 from carryon.logs import content
 from carryon.logs.history import History
 from carryon.logs.node import Node
+from carryon.logs.rows import Log
 from carryon.logs.run import Message, Run
 
 
@@ -15,7 +16,8 @@ def matches(rows: list[Node]) -> bool:
     )
 
 
-def read(rows: list[Node]) -> Run:
+def read(log: Log) -> Run:
+    rows = log.rows
     session = rows[0].child("info")
     history = History("anthropic")
     model = ""

@@ -1,21 +1,23 @@
 """pi: JSONL entries, linear in older files and a tree in newer ones."""
 
 from carryon.core.usage import Usage
+from carryon.errors import LogError
 from carryon.logs import content
 from carryon.logs.history import History, Mark
 from carryon.logs.node import Node
+from carryon.logs.rows import UNKNOWN, Log
 from carryon.logs.run import Message, Run
+
+# Other clients have rows like pi's, with their calls spelled otherwise.
+_FOREIGN_BLOCKS = ("tool_use", "tool_result", "tool-call", "tool-result")
 
 
 def matches(rows: list[Node]) -> bool:
-    return any(
-        row.data.get("type") == "session"
-        or (row.data.get("type") == "message" and row.holds("message", dict))
-        for row in rows
-    )
+    return any(row.data.get("type") == "message" and row.holds("message", dict) for row in rows)
 
 
-def read(rows: list[Node]) -> Run:
+def read(log: Log) -> Run:
+    rows = log.rows
     history = History("anthropic")
     model = ""
     marks: dict[str, Mark] = {}
@@ -92,6 +94,8 @@ def _blocks(message: Node) -> list[Message]:
             blocks.append(content.thinking_block(part.text("thinking"), signature))
         elif kind == "image":
             blocks.append(content.image_block(part.text("mimeType"), part.text("data")))
+        elif kind in _FOREIGN_BLOCKS:
+            raise LogError(f"{UNKNOWN}: {part.row} is like pi's, but pi has no {kind} block")
         elif kind == "toolCall":
             call_id, name = part.need("id", str), part.need("name", str)
             blocks.append(content.call_block(call_id, name, part.child("arguments").data))

@@ -37,3 +37,4 @@ class Run(Struct, frozen=True):
     model: str | None = None
     folder: str | None = None  # where the agent worked
     tools: list[Message] = []  # tool schemas, where the log has them
+    gaps: list[str] = []  # what is damaged or missing in the log, each with its place

@@ -1,78 +1,78 @@
 """Find log files."""
 
-import json
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
+from typing import Protocol
 
 from carryon.errors import LogError
-from carryon.logs.node import Node
+from carryon.logs import claude_code_files, codex_files
+from carryon.logs.packing import plain_name
 
-_SUFFIXES = (".json", ".jsonl", ".json.gz", ".jsonl.gz")
-# Summaries and file snapshots can come before the first row that names the working folder.
-_OPENING_ROWS = 200
+_SUFFIXES = (".json", ".jsonl")
+
+
+class Client(Protocol):
+    """Where one client keeps its logs."""
+
+    def logs(self) -> Iterable[Path]:
+        """All of this user's."""
+
+    def is_main_in(self, path: Path, folder: Path) -> bool:
+        """Whether a log is of a main thread that worked in this folder."""
+
+    def superseded(self, paths: Iterable[Path]) -> set[Path]:
+        """Those that are only read as part of another log, or that hold no conversation."""
+
+
+CLIENTS: dict[str, Client] = {
+    "Claude Code": claude_code_files,
+    "Codex": codex_files,
+}
+_NONE_FOUND = f"found no log of {', '.join(CLIENTS)}"
 
 
 def find(paths: Iterable[Path]) -> list[Path]:
-    """Files as given, and the JSON and JSONL files under each folder, sorted by path."""
+    """Files as given, and the logs under each folder, sorted by path."""
     found: list[Path] = []
     for path in paths:
         if os.path.isdir(path):  # noqa: PTH112 (`is_dir` raises where `read` gives the cause)
-            named = (file for file in path.rglob("*") if file.name.lower().endswith(_SUFFIXES))
-            found += sorted(file for file in named if file.is_file())
+            named = (file for file in path.rglob("*") if _is_json(file))
+            found += _one_for_each_thread(file for file in named if file.is_file())
         else:
             found.append(path)
     return list(dict.fromkeys(found))
 
 
 def newest(folder: Path) -> Path:
-    """The last written Claude Code or Codex log of a main thread that worked in `folder`."""
-    claude, codex = _folders()
-    written = {}
-    for path in (*claude.glob("*/*.jsonl"), *codex.rglob("*.jsonl")):
-        with suppress(OSError):  # clients delete old logs as they run
-            written[path] = path.stat().st_mtime_ns
+    """The last written log of a main thread that worked in `folder`."""
+    written = []
+    for name, client in CLIENTS.items():
+        for path in _one_for_each_thread(client.logs()):
+            with suppress(OSError):  # clients delete old logs as they run
+                written.append((path.stat().st_mtime_ns, path, name))
     wanted = folder.resolve()
-    for path in sorted(written, key=lambda path: (written[path], path), reverse=True):
+    for _, path, name in sorted(written, reverse=True):
         # An unreadable log of another project must not hide this one's.
-        with suppress(OSError, ValueError, RecursionError, LogError):
-            if _main_thread_folder(path) == wanted:
+        with suppress(OSError, ValueError, LogError):
+            if CLIENTS[name].is_main_in(path, wanted):
                 return path
-    raise LogError(
-        f"no Claude Code or Codex log for {wanted} under {claude} or {codex}; name a log file"
-    )
+    raise LogError(f"{_NONE_FOUND} for {wanted}; name a log file")
 
 
 def everything() -> list[Path]:
-    """Every Claude Code and Codex log of this user, sub-agents' and archived ones too."""
-    claude, codex = _folders()
-    folders = (claude, codex, codex.with_name("archived_sessions"))
-    found = sorted(path for folder in folders for path in folder.rglob("*.jsonl"))
+    """Every log of this user, sub-agents' and archived ones too."""
+    found = _one_for_each_thread(path for client in CLIENTS.values() for path in client.logs())
     if not found:
-        raise LogError(f"no Claude Code or Codex log under {claude} or {codex}; name a log file")
+        raise LogError(f"{_NONE_FOUND}; name a log file")
     return found
 
 
-def _folders() -> tuple[Path, Path]:
-    claude = _home("CLAUDE_CONFIG_DIR", ".claude") / "projects"
-    return claude, _home("CODEX_HOME", ".codex") / "sessions"
+def _is_json(path: Path) -> bool:
+    return plain_name(path).lower().endswith(_SUFFIXES)
 
 
-def _home(variable: str, default: str) -> Path:
-    return Path(os.environ.get(variable) or Path.home() / default).expanduser()
-
-
-def _main_thread_folder(path: Path) -> Path | None:
-    with path.open("rb") as file:
-        for line in islice(filter(bytes.strip, file), _OPENING_ROWS):
-            row = Node(json.loads(line), "")
-            if row.text("type") == "session_meta":
-                row = row.child("payload")
-            is_subagent = row.holds("source", dict) and "subagent" in row.data["source"]
-            if is_subagent or row.flag("isSidechain"):
-                return None
-            if cwd := row.text("cwd"):
-                return Path(cwd).resolve()
-    return None
+def _one_for_each_thread(paths: Iterable[Path]) -> list[Path]:
+    found = set(paths)
+    return sorted(found.difference(*(client.superseded(found) for client in CLIENTS.values())))

@@ -1,0 +1,93 @@
+"""A log file's bytes, whether or not it is compressed."""
+
+import bz2
+import gzip
+import lzma
+import zlib
+from collections.abc import Callable, Iterator
+from compression import zstd
+from contextlib import suppress
+from io import BufferedIOBase, BufferedReader
+from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
+
+from carryon.errors import LogError
+
+MAX_BYTES = 1 << 30
+_CHUNK_BYTES = 1 << 20
+
+
+class Packing(NamedTuple):
+    name: str
+    suffix: str
+    magic: bytes
+    stream: Callable[[BufferedReader], BufferedIOBase]
+
+
+PACKINGS = (
+    Packing("gzip", ".gz", b"\x1f\x8b", lambda file: gzip.GzipFile(fileobj=file)),
+    Packing("zstd", ".zst", b"\x28\xb5\x2f\xfd", zstd.ZstdFile),
+    Packing("xz", ".xz", b"\xfd7zXZ\x00", lzma.LZMAFile),
+    Packing("bzip2", ".bz2", b"BZh", bz2.BZ2File),
+)
+
+
+class Unpacked(NamedTuple):
+    data: bytearray
+    is_cut: bool  # the compressed data stops before its end mark
+
+
+def plain_name(path: Path) -> str:
+    """The name that a file had before it was compressed."""
+    is_packed = path.suffix.lower() in (packing.suffix for packing in PACKINGS)
+    return path.stem if is_packed else path.name
+
+
+def unpack(path: Path, most: int | None = None) -> Unpacked:
+    """All of a file, or at least its first `most` bytes."""
+    try:
+        with path.open("rb") as file:
+            packing = next((each for each in PACKINGS if file.peek().startswith(each.magic)), None)
+            if packing:
+                return _unpack(file, packing, most)
+            if not most:
+                _check_size(path.stat().st_size)
+            return _read(file, most)
+    except OSError as error:
+        raise LogError(error.strerror or str(error)) from error
+
+
+def _unpack(file: BufferedReader, packing: Packing, most: int | None) -> Unpacked:
+    try:
+        if file.seekable() and not most:  # a small file can unpack to any size, so measure it first
+            with suppress(EOFError):
+                for size in accumulate(map(len, _chunks(packing.stream(file)))):
+                    _check_size(size)
+            file.seek(0)
+        return _read(packing.stream(file), most)
+    except (OSError, zlib.error, zstd.ZstdError, lzma.LZMAError) as error:
+        raise LogError(f"damaged {packing.name} data ({error})") from error
+
+
+def _read(stream: BufferedIOBase, most: int | None) -> Unpacked:
+    data = bytearray()
+    try:
+        for chunk in _chunks(stream, most or _CHUNK_BYTES):
+            data += chunk
+            _check_size(len(data))
+            if most and len(data) >= most:
+                break
+    except EOFError:
+        return Unpacked(data, is_cut=True)
+    return Unpacked(data, is_cut=False)
+
+
+def _chunks(stream: BufferedIOBase, size: int = _CHUNK_BYTES) -> Iterator[bytes]:
+    while chunk := stream.read1(size):
+        yield chunk
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise LogError(f"larger than the limit of {MAX_BYTES:,} bytes, unpacked")
