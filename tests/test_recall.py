@@ -153,7 +153,7 @@ def test_the_checkpoint_says_how_to_recall_only_where_the_agent_can(format):
 
 def test_an_unknown_format_has_no_tool_definition():
     with pytest.raises(CarryOnError, match=r"must be one of: .*anthropic"):
-        recall_tool("gemini")
+        recall_tool("converse")
 
 
 def test_a_recalled_text_can_be_sent_as_it_is():

@@ -113,7 +113,9 @@ class Context:
         the history belongs to the conversation of that name, whatever it holds.
         """
         if preview:
-            return self._preview(Request(messages), fold, Sender(caller, name, client))
+            return self._preview(
+                Request(messages, client.model), fold, Sender(caller, name, client)
+            )
         return self.serve(messages, fold=fold, caller=caller, name=name, client=client).view
 
     async def aview(self, messages: Any, **options: Unpack[Options]) -> Any:
@@ -130,7 +132,7 @@ class Context:
         client: Client = UNKNOWN,
     ) -> Served:
         """`view`, with what `report` and `overflowed` need to know about it."""
-        request, made = Request(messages), []
+        request, made = Request(messages, client.model), []
         if not request.messages:
             return Served(request.with_messages([]))
         self._retention.start_if_due()

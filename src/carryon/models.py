@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from carryon.core.usage import Usage
 
 DEFAULT_WINDOW = 200_000
+GEMINI_PRO_WINDOW = 1_000_000  # genai-prices has none for these models
 FIVE_MINUTES, TEN_MINUTES, HALF_AN_HOUR, ONE_HOUR = 300, 600, 1_800, 3_600  # seconds
 MILLION = 1_000_000
 LONGEST_NAME = 200  # characters; a name comes from a request, and is matched against patterns
@@ -20,7 +21,7 @@ class Facts(NamedTuple):
     cached: float
     uncached: float
     output: float
-    vendor: str = ""
+    vendor: str = ""  # who made the model, whichever cloud serves it
     # A prompt of more than so many tokens is billed, all of it, at other prices. Longest first.
     tiers: tuple[tuple[int, Facts], ...] = ()
 
@@ -53,16 +54,18 @@ def _rate(price: Any, size: int, otherwise: float) -> float:
 
 def _facts_at(found: Any, size: int) -> Facts:
     prices = found.model_price
+    vendor = "anthropic" if "claude" in found.model.id else found.provider.id
+    is_gemini_pro = found.model.id.startswith("gemini") and "-pro" in found.model.id
     uncached = _rate(prices.input_mtok, size, otherwise=0.0)
     fresh = _rate(prices.cache_write_mtok, size, otherwise=uncached)
     return Facts(
-        window=found.model.context_window,
+        window=found.model.context_window or (GEMINI_PRO_WINDOW if is_gemini_pro else None),
         fresh=fresh,
         fresh_long=_rate(prices.cache_write_1h_mtok, size, otherwise=fresh),
         cached=_rate(prices.cache_read_mtok, size, otherwise=uncached),
         uncached=uncached,
         output=_rate(prices.output_mtok, size, otherwise=0.0),
-        vendor=found.provider.id,
+        vendor=vendor,
     )
 
 
@@ -70,12 +73,20 @@ def facts(model: str) -> Facts | None:
     return _looked_up(model[:LONGEST_NAME].rpartition("/")[2]) if model else None
 
 
+def _cloud_of(name: str) -> str | None:
+    """The clouds have their own prices for Claude, and their own ways to spell its names."""
+    if "anthropic.claude" in name:
+        return "aws"
+    return "google" if name.startswith("claude") and "@" in name else None
+
+
 @lru_cache(maxsize=256)
 def _looked_up(name: str) -> Facts | None:
     import genai_prices  # slow to import, and not needed for short runs
 
+    usage = genai_prices.Usage(input_tokens=1)
     try:
-        found = genai_prices.calc_price(genai_prices.Usage(input_tokens=1), name)
+        found = genai_prices.calc_price(usage, name, provider_id=_cloud_of(name))
     except LookupError, ValueError:
         return None
     starts = [tier.start for tier in getattr(found.model_price.input_mtok, "tiers", ())]

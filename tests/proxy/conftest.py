@@ -10,7 +10,17 @@ from servers import PostgreSQL, postgresql_programs
 def no_outside_settings(monkeypatch):
     for name in list(os.environ):
         if name.upper().startswith(
-            ("ANTHROPIC_", "OPENAI_", "OPENCODE_", "MSWEA_", "PG")
+            (
+                "ANTHROPIC_",
+                "OPENAI_",
+                "OPENCODE_",
+                "MSWEA_",
+                "PG",
+                "GOOGLE_",
+                "GEMINI_",
+                "AWS_",
+                "CLOUD_",
+            )
         ) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
 

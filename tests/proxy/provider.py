@@ -1,4 +1,4 @@
-"""A strict mock provider for all three formats, on a loopback port.
+"""A strict mock provider for every format, on a loopback port.
 
 It refuses what `rules` refuses and what is past its window, signs thinking with everything before
 it, and bills with a prompt cache. What the model says comes from `script(format, request)`.
@@ -16,9 +16,8 @@ import rules
 import streams
 from aiohttp import web
 from multidict import CIMultiDict
+from paths import check_fields, framed, route_of
 
-PATHS = {"anthropic": "/v1/messages", "chat": "/v1/chat/completions", "responses": "/v1/responses"}
-COUNTS = {"anthropic": "/v1/messages/count_tokens", "responses": "/v1/responses/input_tokens"}
 LOOK_BACK = 20  # messages before a breakpoint that the cache is searched in
 
 
@@ -49,7 +48,9 @@ class Seen:
 
     @property
     def request(self):
-        return json.loads(self.data)
+        """Without the wrapper that some of Google's paths take."""
+        body = json.loads(self.data)
+        return body.get("request") or body.get("generateContentRequest") or body
 
 
 def _as_the_model_sees_it(request):
@@ -72,6 +73,7 @@ class Provider:
         self.fails_within_streams = False  # as OpenAI may, after a 200
         self.names_its_window = True
         self.override: Callable | None = None  # a handler to answer with instead
+        self.canned: dict[str, dict] = {}  # answers that are no model's, by how their path ends
         self.seen: list[Seen] = []
         self.refusals: list[str] = []
         self._keep = keep
@@ -103,6 +105,7 @@ class Provider:
     def _sizes(self, request):
         """The tokens up to the end of each message."""
         fixed = [request.get(name) for name in ("system", "instructions", "tools")]
+        fixed += [request["systemInstruction"]] if "systemInstruction" in request else []
         parts = [len(json.dumps(rules.respelled(p))) for p in (fixed, *rules.messages_of(request))]
         return [int(size / self.characters_a_token) for size in itertools.accumulate(parts)][1:]
 
@@ -125,20 +128,25 @@ class Provider:
                 "prompt is too long"
                 + f": {size} tokens > {self.window} maximum" * self.names_its_window
             )
+        if format == "gemini":
+            named = f" ({self.window})" * self.names_its_window
+            return f"The input token count exceeds the maximum number of tokens allowed{named}."
         if format == "chat" and self.names_its_window:
             return f"This model's maximum context length is {self.window} tokens."
         return "Your input exceeds the context window of this model."
 
-    def _refuse(self, seen, format, reason, code=None):
+    def _refuse(self, seen, route, reason, code=None):
         seen.refused = reason
         self.refusals.append(reason)
         error = {"type": "invalid_request_error", "message": reason}
-        body = (
-            {"type": "error", "error": error}
-            if format == "anthropic"
-            else {"error": error | {"param": None, "code": code}}
+        bodies = {
+            "anthropic": {"type": "error", "error": error},
+            "gemini": {"error": {"code": 400, "message": reason, "status": "INVALID_ARGUMENT"}},
+        }
+        body = bodies.get(route.format) or {"error": error | {"param": None, "code": code}}
+        return web.json_response(
+            {"message": reason} if route.cloud == "bedrock" else body, status=400
         )
-        return web.json_response(body, status=400)
 
     async def _handle(self, http):
         seen = Seen(http.method, http.raw_path, CIMultiDict(http.headers), await http.read())
@@ -146,35 +154,45 @@ class Provider:
             self.seen.append(seen)
         if self.override:
             return await self.override(http)
-        paths = (*PATHS.items(), *COUNTS.items())
-        format = next((name for name, path in paths if http.path.endswith(path)), None)
-        if not format or http.method != "POST":
+        if canned := next((v for end, v in self.canned.items() if http.path.endswith(end)), None):
+            return web.json_response(canned)
+        route = route_of(http.path)
+        if not route or http.method != "POST":
             return web.json_response({"error": {"message": "no such path"}}, status=404)
-        request = _as_the_model_sees_it(seen.request)
+        format, request = route.format, _as_the_model_sees_it(seen.request)
         try:
+            check_fields(route, json.loads(seen.data))
             rules.check(format, request)
         except rules.Refused as refused:
-            return self._refuse(seen, format, str(refused))
+            return self._refuse(seen, route, str(refused))
         sizes = self._sizes(request)
-        if not http.path.endswith(PATHS[format]):
-            return web.json_response({"object": "response.input_tokens", "input_tokens": sizes[-1]})
+        if route.counts:
+            counted = {"object": "response.input_tokens", "input_tokens": sizes[-1]}
+            return web.json_response(counted | {"totalTokens": sizes[-1]})
+        is_stream = route.streams or request.get("stream")
         if sizes[-1] > self.window:
             reason = self._too_long(format, sizes[-1])
-            refusal = self._refuse(seen, format, reason, "context_length_exceeded")
-            if self.fails_within_streams and request.get("stream"):
-                return await self._stream(http, seen, streams.failure(reason))
+            refusal = self._refuse(seen, route, reason, "context_length_exceeded")
+            if self.fails_within_streams and is_stream:
+                return await self._stream(http, seen, route, streams.failure(format, reason))
             return refusal
         seen.bill = self._bill(format, request, sizes)
         reply = self.script(format, request)
-        whole, events = streams.FORMATS[format](request, reply, seen.bill, next(self._ids))
-        if request.get("stream"):
-            return await self._stream(http, seen, events)
+        named = {"model": "scripted"} | request
+        whole, events = streams.FORMATS[format](named, reply, seen.bill, next(self._ids))
+        if route.cloud == "login":
+            whole, *events = ({"response": each, "traceId": "t"} for each in (whole, *events))
+        if is_stream:
+            return await self._stream(http, seen, route, events)
         return web.json_response(whole)
 
-    async def _stream(self, http, seen, events):
-        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    async def _stream(self, http, seen, route, events):
+        kind, encode = "text/event-stream", streams.encode
+        if route.cloud == "bedrock":
+            kind, encode = "application/vnd.amazon.eventstream", framed
+        response = web.StreamResponse(headers={"Content-Type": kind})
         await response.prepare(http)
-        for chunk in map(streams.encode, events):
+        for chunk in map(encode, events):
             seen.chunks.append(chunk)
             await response.write(chunk)
         return response

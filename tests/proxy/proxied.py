@@ -14,7 +14,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import rules
-from provider import PATHS
+from paths import GEMINI_STREAM, PATHS
 from scripted import Agent
 
 from carryon import Context
@@ -90,6 +90,8 @@ class Client(Agent):
         self.user("Build the kettle shop.")
 
     def post(self, path=None, **fields):
+        if self.format == "gemini" and fields.pop("stream", False):
+            path = GEMINI_STREAM
         self.sent = self.request() | fields
         return send(self.url, path or PATHS[self.format], rules.as_json(self.sent), self.headers)
 

@@ -140,7 +140,9 @@ def responses(request, reply, bill, n):
     return whole, [event | {"sequence_number": at} for at, event in enumerate(events)]
 
 
-def failure(reason):
+def failure(format, reason):
+    if format == "anthropic":
+        return [{"type": "error", "error": {"type": "invalid_request_error", "message": reason}}]
     error = {"code": "context_length_exceeded", "message": reason}
     return [
         {"type": "response.created", "response": _STARTED | {"output": []}},

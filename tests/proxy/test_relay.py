@@ -9,7 +9,8 @@ from http.client import IncompleteRead
 import pytest
 import rules
 from aiohttp import web
-from provider import COUNTS, PATHS, Provider
+from paths import COUNTS, PATHS
+from provider import Provider
 from proxied import PACKERS, Client, connect, running, send
 from scripted import Habits, bash, checkpoint_in, filler
 
@@ -18,7 +19,7 @@ from carryon.proxy.routes import one_upstream
 from carryon.recall import PLUGIN_MARK
 
 HELLO = b'{ "model":"m",\n "messages":[ {"role":"user","content":"h\\u0065llo"} ], "x":1.50 }'
-every_format = pytest.mark.parametrize("format", PATHS)
+every_format = pytest.mark.parametrize("format", rules.FORMATS)
 
 
 def answering(provider, **response):
@@ -314,6 +315,11 @@ def test_a_websocket_is_told_to_use_http(provider, proxy):
         ("http://h.test/v1beta/openai", "openai", "/v1/x", "http://h.test/v1beta/openai/x"),
         ("http://h.test/v1/me/claude", "anthropic", "/v1/x", "http://h.test/v1/me/claude/v1/x"),
         ("http://h.test/a?v=1", "openai", "/x?y=2", "http://h.test/a/x?v=1&y=2"),
+        ("http://h.test/v1beta", "google", "/v1beta/models", "http://h.test/v1beta/models"),
+        ("http://h.test", "google", "/v1internal:onboard", "http://h.test/v1internal:onboard"),
+        ("", "google", "/v1beta/x", "https://generativelanguage.googleapis.com/v1beta/x"),
+        ("", "google", "/v1internal:x", "https://cloudcode-pa.googleapis.com/v1internal:x"),
+        ("", "bedrock", "/model/m/invoke", "None"),
         ("http://h.test", "openai", "//other.test/x", "http://h.test//other.test/x"),
     ],
 )
@@ -334,6 +340,36 @@ def test_where_a_path_leads(upstream, api, target, expected):
             "request (9000 tokens) exceeds the available context size (8192 tokens)",
             Refusal(True, 8_192),
         ),
+        ("Input is too long for requested model.", Refusal(True)),
+        (
+            "The input token count (9) exceeds the maximum number of tokens allowed (1048576).",
+            Refusal(True, 1_048_576),
+        ),
+        (
+            "the input token count is 140000 but model only supports up to 131072",
+            Refusal(True, 131_072),
+        ),
+        (
+            "The decoder prompt (length 9000) is longer than the maximum model length of 8192.",
+            Refusal(True, 8_192),
+        ),
+        ("However, the model's context length is only 4096 tokens", Refusal(True, 4_096)),
+        ("max_tokens must be at least 1, got -212.", Refusal(True)),
+        (
+            "The input (9000 tokens) is longer than the model's context length (8192 tokens).",
+            Refusal(True, 8_192),
+        ),
+        (
+            "Input length (9000 tokens) exceeds the maximum allowed length (8186 tokens).",
+            Refusal(True, 8_186),
+        ),
+        (
+            "Your request exceeded model token limit: 262144 (requested: 265424)",
+            Refusal(True, 262_144),
+        ),
+        ("Prompt exceeds max length", Refusal(True)),
+        ("prompt token count of 130000 exceeds the limit of 128000", Refusal(True, 128_000)),
+        ("max_tokens exceeds the limit of 8192", None),
         ("Invalid `signature` in `thinking` block", Refusal(False)),
         ("temperature must be at most 1", None),
     ],

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import rules
-from provider import PATHS
 from proxied import Client, recall, running, send
 from scripted import Habits, bash, checkpoint_id, filler
 
@@ -22,7 +21,7 @@ def replicas(provider, postgresql):
         yield one, other
 
 
-@pytest.mark.parametrize("format", PATHS)
+@pytest.mark.parametrize("format", rules.FORMATS)
 def test_replicas_give_the_same_views(provider, replicas, format):
     client = Client(format, provider, "", Habits(thinking=True, markers=True))
     for order in itertools.islice(itertools.cycle([replicas, replicas[::-1]]), 40):

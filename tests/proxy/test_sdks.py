@@ -1,9 +1,13 @@
 """The official SDKs, through the proxy, against the strict provider."""
 
+from itertools import product
+
 import anthropic
 import openai
 import pytest
 import rules
+from google import genai
+from google.genai import errors, types
 from provider import Provider, Reply
 from proxied import running, send
 from scripted import MARKER, SCHEMA, checkpoint_in, filler
@@ -17,8 +21,21 @@ def survey(format, request):
     return Reply("Looking.", (("survey", {"shelf": 1}),))
 
 
-def with_anthropic(url, stream):
-    client, history = anthropic.Anthropic(base_url=url, api_key="k", max_retries=0), [OPENING]
+def on_vertex(url):
+    place = {"region": "us-east5", "project_id": "shop", "access_token": "dummy"}
+    return anthropic.AnthropicVertex(base_url=f"{url}/v1", max_retries=0, **place)
+
+
+def on_bedrock(url, **credentials):
+    credentials = credentials or {"api_key": "dummy"}
+    return anthropic.AnthropicBedrock(
+        base_url=url, aws_region="us-east-1", max_retries=0, **credentials
+    )
+
+
+def with_anthropic(url, stream, client=None):
+    client = client or anthropic.Anthropic(base_url=url, api_key="k", max_retries=0)
+    history = [OPENING]
     for n in range(STEPS):
         last = rules.blocks(history[-1]["content"])
         marked = {"role": "user", "content": [*last[:-1], last[-1] | {"cache_control": MARKER}]}
@@ -62,11 +79,33 @@ def with_responses(url, stream):
         history += [*output, result | {"output": filler(400, n)}]
 
 
-RUNS = {"anthropic": with_anthropic, "chat": with_chat, "responses": with_responses}
+def with_gemini(url, stream):
+    """Its chat keeps each chunk of a reply as a message, and gives results no id."""
+    tool = types.Tool(function_declarations=[{"name": "survey", "parameters_json_schema": SCHEMA}])
+    config = {"tools": [tool], "thinking_config": {"include_thoughts": True}}
+    options = {"base_url": url, "retry_options": {"attempts": 1}}
+    with genai.Client(api_key="k", vertexai=False, http_options=options) as client:
+        chat, said = client.chats.create(model="scripted", config=config), OPENING["content"]
+        for n in range(STEPS):
+            list(chat.send_message_stream(said)) if stream else chat.send_message(said)
+            result = {"output": filler(400, n)}
+            said = types.Part.from_function_response(name="survey", response=result)
 
 
-@pytest.mark.parametrize("stream", [False, True])
-@pytest.mark.parametrize("format", RUNS)
+RUNS = {
+    "anthropic": with_anthropic,
+    "chat": with_chat,
+    "responses": with_responses,
+    "gemini": with_gemini,
+    "vertex": lambda url, stream: with_anthropic(url, stream, on_vertex(url)),
+    "bedrock": lambda url, stream: with_anthropic(url, stream, on_bedrock(url)),
+}
+
+
+@pytest.mark.parametrize(
+    ("format", "stream"),
+    [*product(rules.FORMATS, [False, True]), ("vertex", False), ("bedrock", True)],
+)
 def test_a_run_longer_than_the_window_is_never_refused(format, stream):
     with Provider(survey, window=12_000) as provider, running(provider.url) as proxy:
         RUNS[format](proxy.url, stream)
@@ -95,8 +134,27 @@ def test_an_unreachable_upstream_is_an_error_that_each_sdk_reads():
             with_anthropic(proxy.url, stream=True)
         with pytest.raises(openai.InternalServerError) as others:
             with_responses(proxy.url, stream=False)
+        with pytest.raises(errors.ServerError, match=r"502 UNAVAILABLE.*didn't answer"):
+            with_gemini(proxy.url, stream=False)
         assert b"sk-in" not in send(proxy.url, "/v1/models").data
     assert theirs.value.status_code == others.value.status_code == 502
     assert theirs.value.body["type"] == "error"
     assert theirs.value.body["error"]["type"] == others.value.type == "api_error"
     assert "didn't answer" in others.value.body["message"]
+
+
+def test_a_request_signed_with_aws_credentials_is_told_to_use_a_key(provider, proxy):
+    client = on_bedrock(proxy.url, aws_access_key="dummy", aws_secret_key="dummy")
+    with pytest.raises(anthropic.BadRequestError, match=r"SigV4.*AWS_BEARER_TOKEN_BEDROCK"):
+        with_anthropic(proxy.url, stream=False, client=client)
+    assert provider.seen == []
+
+
+def test_an_error_in_one_of_bedrocks_frames_folds_the_next_request():
+    with Provider(survey, window=6_000) as provider, running(provider.url, budget=50_000) as proxy:
+        provider.fails_within_streams = True
+        with pytest.raises(anthropic.APIStatusError, match="too long"):
+            RUNS["bedrock"](proxy.url, stream=True)
+        refused = provider.seen[-1]
+        assert send(proxy.url, refused.target, refused.data).status == 200
+    assert checkpoint_in(provider.seen[-1].request) and len(provider.refusals) == 1

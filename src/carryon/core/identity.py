@@ -22,6 +22,7 @@ class Client(Struct, frozen=True):
     session: str = ""  # its id for this thread of messages, which outlasts a compaction
     is_helper: bool = False  # the thread is a sub-agent's, so no person speaks in it
     run: str = ""  # the `carryon run` that started the agent
+    model: str = ""  # for a request that doesn't name it, as where an API has it in the path
 
 
 class Sender(Struct, frozen=True):

@@ -10,17 +10,16 @@ from msgspec import Raw
 from carryon.core.messages import Json
 from carryon.proxy.receiving import Body, TooLarge
 from carryon.wire.images import Lifted, Marked, has_marks, restored
+from carryon.wire.request import KEYS, WRAPPERS, Request
 
 # Each of these costs time to read however short it is, and compresses to almost nothing.
 MOST_MESSAGES = 50_000
 MOST_VALUES = 1_000_000  # in all of a request's lists and objects
 
 # One pass over the bytes, which stops at the second level: a message stays undecoded.
-_SHALLOW = msgspec.json.Decoder(
-    dict[str, list[Raw] | dict[str, Raw] | str | int | float | bool | None]
-)
-_HISTORY = ("messages", "input")
-_LARGE = ("system", "tools")
+type _Value = list[Raw] | dict[str, Raw] | str | int | float | bool | None
+_SHALLOW, _SHALLOW_VALUE = msgspec.json.Decoder(dict[str, _Value]), msgspec.json.Decoder(_Value)
+_LARGE = ("system", "systemInstruction", "tools")
 _UP_TO_A_COMMA = rb'(?:[^",]++|"(?:[^"\\]++|\\.)*+")*+,'  # one that is outside any string
 
 
@@ -45,9 +44,15 @@ def _history(messages: list[Any], images: Marked) -> list[Any]:
     return [_message(message, images) for message in messages] if images else messages
 
 
+def _opened(value: Any) -> Any:
+    return _SHALLOW_VALUE.decode(value) if isinstance(value, Raw) else value
+
+
 def _field(name: str, value: Any, images: Marked) -> Any:
-    if name in _HISTORY and isinstance(value, list):
+    if name in KEYS and isinstance(value, list):
         return _history(value, images)
+    if name in WRAPPERS and isinstance(value, dict):
+        return {key: _field(key, _opened(inner), images) for key, inner in value.items()}
     if not (images or isinstance(value, list | dict)):
         return value
     encoded = restored(join(value), images) if images else join(value)
@@ -71,9 +76,9 @@ def split(body: Body) -> Json | None:
         if not isinstance(fields, dict):
             return None
         request = {name: _field(name, value, body.images) for name, value in fields.items()}
+        return request if Request(request).messages else None
     except ValueError, RecursionError:
         return None
-    return request if any(isinstance(request.get(key), list) for key in _HISTORY) else None
 
 
 def join(view: Any) -> bytes:

@@ -7,15 +7,17 @@ from http import HTTPStatus
 import msgspec
 from msgspec import structs
 
+from carryon.core.messages import Json
 from carryon.core.usage import Usage
-from carryon.proxy import receiving
+from carryon.proxy import events, receiving
 from carryon.wire import usage_of
+from carryon.wire.blocks import field
 from carryon.wire.closing import Closing
-from carryon.wire.refusals import Refusal, refusal_in
+from carryon.wire.refusals import Refusal, ran_out, refusal_in
 
 MOST_BYTES = 32 * 2**20  # of one event or plain response; a larger one isn't read
 
-_TELLING = re.compile(rb'"(?:usage|error)"\s*:\s*[{"]|"type"\s*:\s*"error"')
+_TELLING = re.compile(rb'"(?:usage(?:Metadata)?|error|finish_reason)"\s*:\s*[{"]|:\s*"error"')
 
 
 class Reader:
@@ -26,7 +28,7 @@ class Reader:
         self.refusal: Refusal | None = None
         self._closing = Closing()
         self._status, self._failed = status, status >= HTTPStatus.BAD_REQUEST
-        self._is_stream = "event-stream" in headers.get("Content-Type", "event-stream")
+        self._cut = events.cutter(headers.get("Content-Type", "event-stream"))
         encoding = headers.get("Content-Encoding", "").lower()
         self._decompressor = receiving.DECOMPRESSORS.get(encoding, lambda: None)()
         self._unread: bytearray | None = bytearray()
@@ -49,34 +51,45 @@ class Reader:
         self._unread += chunk
         if len(self._unread) >= MOST_BYTES:
             self._unread = None
-        elif self._is_stream and not self._failed and b"\n" in chunk:
-            *lines, self._unread = self._unread.split(b"\n")
-            for line in lines:
-                self._read(line.removeprefix(b"data:"))
+        elif self._cut and not self._failed:
+            try:
+                for event in self._cut(self._unread):
+                    self._read(event)
+            except ValueError, RecursionError:
+                self._unread = None
 
     def finish(self) -> None:
-        data, self._unread = self._unread or bytearray(), None
+        data, self._unread = bytes(self._unread or b""), None
         if self._failed:
             self.refusal = refusal_in(data.decode(errors="replace"), self._status)
         else:
             self._read(data.removeprefix(b"data:"))
 
-    def _read(self, data: bytearray) -> None:
-        is_telling = _TELLING.search(data)
-        if not is_telling and (self._closing.makes_calls or not data.lstrip().startswith(b"{")):
+    def _read(self, data: bytes) -> None:
+        is_json = data.lstrip().startswith((b"{", b"["))
+        if not is_json or (self._closing.makes_calls and not _TELLING.search(data)):
             return
         try:
-            event = msgspec.json.decode(data)
-            self._closing.feed(event)
-            inner = event.get("response") or event.get("message")
-            reply = inner if isinstance(inner, dict) else event
-            error = event if event.get("type") == "error" else reply.get("error")
-            if error:
-                self.refusal = refusal_in(str(error), self._status)
-            if reported := reply.get("usage"):
-                now = usage_of(reported)
-                # A stream's last event adds what server tools read, so the first size stands.
-                first = self.usage if self.usage.prompt else now
-                self.usage = structs.replace(first, output=now.output, reasoning=now.reasoning)
+            decoded = msgspec.json.decode(data)
+            # Without `alt=sse`, Gemini's stream is one list of its events.
+            for event in decoded if isinstance(decoded, list) else [decoded]:
+                self._take(event)
         except ValueError, AttributeError, LookupError, TypeError, RecursionError:
             return
+
+    def _take(self, event: Json) -> None:
+        self._closing.feed(event)
+        inner = event.get("response") or event.get("message")
+        reply = inner if isinstance(inner, dict) else event
+        is_error = "error" in (event.get("type"), event.get("object"))
+        if error := event if is_error else reply.get("error"):
+            self.refusal = refusal_in(str(error), self._status)
+        elif ran_out(reply):
+            self.refusal = Refusal(too_long=True)
+        if reported := reply.get("usage"):
+            now = usage_of(reported)
+            # A stream's last event adds what server tools read, so the first size stands.
+            first = self.usage if self.usage.prompt else now
+            self.usage = structs.replace(first, output=now.output, reasoning=now.reasoning)
+        elif field(reply, "usageMetadata.promptTokenCount"):
+            self.usage = usage_of(reply)  # of Gemini's counts, only the last is whole

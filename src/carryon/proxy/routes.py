@@ -1,4 +1,4 @@
-"""Where a request goes. The choice is among URLs that were fixed at the start."""
+"""Where a request goes: to a URL that was fixed at the start, or to one of its vendor's hosts."""
 
 import re
 from collections.abc import Mapping
@@ -12,8 +12,17 @@ from carryon.proxy.endpoints import Api
 VENDORS: dict[Api, str] = {
     "anthropic": "https://api.anthropic.com",
     "openai": "https://api.openai.com/v1",
+    "google": "https://generativelanguage.googleapis.com",
 }
 CHATGPT = "https://chatgpt.com/backend-api/codex"  # serves Codex's subscription logins
+GOOGLE_LOGIN = "https://cloudcode-pa.googleapis.com"  # serves Gemini CLI's logins
+VERTEX = {
+    "global": "https://aiplatform.googleapis.com",
+    "us": "https://aiplatform.us.rep.googleapis.com",
+    "eu": "https://aiplatform.eu.rep.googleapis.com",
+}
+VERTEX_IN_REGION = "https://{}-aiplatform.googleapis.com"
+_VERTEX_PATH = re.compile(r"/\w+/(?:projects/[^/]+/locations/([a-z0-9-]{1,40})/|publishers/)")
 _VERSION = re.compile(r"v\d+[a-z]*\d*")
 
 
@@ -50,16 +59,33 @@ def _has_version(base: URL, api: Api) -> bool:
     return any(map(_VERSION.fullmatch, parts if api == "openai" else parts[-1:]))
 
 
+def _vendor(target: str, api: Api, headers: Mapping[str, str]) -> str | None:
+    if api == "openai" and "ChatGPT-Account-ID" in headers:
+        return CHATGPT
+    if api == "google" and target.startswith("/v1internal"):
+        return GOOGLE_LOGIN
+    if api == "google" and (vertex := _VERTEX_PATH.match(target)):
+        region = vertex[1] or "global"
+        return VERTEX.get(region) or VERTEX_IN_REGION.format(region)
+    return VENDORS.get(api)
+
+
+def _without_version(target: str, base: URL, api: Api) -> str:
+    """The path without its version, if the base URL has one already."""
+    first, _, rest = target.removeprefix("/").partition("/")
+    is_repeated = _VERSION.fullmatch(first) and base.path.rstrip("/").endswith(f"/{first}")
+    is_replaced = first == "v1" and (_has_version(base, api) or base == URL(CHATGPT))
+    return f"/{rest}" if rest and (is_repeated or is_replaced) else target
+
+
 def one_upstream(upstream: str) -> Router:
     """Everything to one server, named with or without its /v1. With none, each API's vendor."""
     given = base_url(upstream, "upstream") if upstream else None
 
-    def route(target: str, api: Api, headers: Mapping[str, str]) -> URL:
-        subscribed = api == "openai" and "ChatGPT-Account-ID" in headers
-        base = given or URL(CHATGPT if subscribed else VENDORS[api])
-        if target.startswith("/v1/") and (_has_version(base, api) or base == URL(CHATGPT)):
-            target = target.removeprefix("/v1")
-        return _under(base, target)
+    def route(target: str, api: Api, headers: Mapping[str, str]) -> URL | None:
+        if not (base := given or _vendor(target, api, headers)):
+            return None
+        return _under(URL(base), _without_version(target, URL(base), api))
 
     return route
 

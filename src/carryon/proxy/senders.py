@@ -22,8 +22,8 @@ def _text(headers: Mapping[str, str], name: str) -> str:
     return headers.get(name, "").encode(errors="replace").decode()
 
 
-def sender_of(headers: Mapping[str, str], caller: str, run: str) -> Sender:
+def sender_of(headers: Mapping[str, str], caller: str, run: str, model: str) -> Sender:
     session = next(filter(None, (_text(headers, name) for name in _SESSIONS)), "")
     is_helper = any(name in headers for name in _HELPERS)
-    client = Client(session + _text(headers, _CLAUDE_HELPER), is_helper, run)
+    client = Client(session + _text(headers, _CLAUDE_HELPER), is_helper, run, model)
     return Sender(caller, _text(headers, NAME), client)

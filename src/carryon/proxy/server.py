@@ -23,6 +23,7 @@ from carryon.proxy.routes import Router
 from carryon.proxy.senders import sender_of
 from carryon.proxy.upstream import Upstream
 from carryon.proxy.views import Views
+from carryon.wire.foreign import ForeignHistory
 
 BACKLOG = 1_024
 HEALTH_SECONDS = 2
@@ -31,6 +32,14 @@ HEALTH_SECONDS = 2
 TURN_SECONDS = 0.0002
 # A full collection walks every history in memory and stops all requests, to find almost no cycles.
 COLLECT_AFTER = (20_000, 20, 100)
+SIGNED = (
+    "this request is signed with AWS credentials (SigV4). The signature covers the host and the body, "
+    "so no proxy can pass it on. Use a Bedrock API key, in AWS_BEARER_TOKEN_BEDROCK"
+)
+NO_REGION = (
+    "Bedrock has a host for each region. Name yours, as in "
+    "--upstream https://bedrock-runtime.us-east-1.amazonaws.com"
+)
 
 log = logging.getLogger("carryon")
 
@@ -130,15 +139,20 @@ class Proxy:
         if request.headers.get("Upgrade", "").lower() == "websocket":
             # Over a WebSocket, Codex sends only new items. This status makes it use HTTP.
             raise Denied(426, "WebSockets are not relayed; use HTTP")
+        if endpoints.is_signed(request):
+            raise Denied(400, SIGNED)
         kind, api = endpoints.classify(request)
         if not (target.startswith("/") and (url := self._router(target, api, request.headers))):
-            raise Denied(404, "there is no such path")
+            raise Denied(404, NO_REGION if api == "bedrock" else "there is no such path")
+        if endpoints.is_foreign(request):
+            self._views.passed_by(ForeignHistory("it was sent to another API's path"))
         expects = request.headers.get("Expect", "").lower() == "100-continue"
         if expects and (request.content_length or 0) <= receiving.MOST_BYTES and request.transport:
             request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         with self.metrics.open.track_inprogress():
             way = relay.Relay(request, url, upstream, self._views, self.metrics)
-            return await way.run(kind, sender_of(request.headers, caller, self._run))
+            sender = sender_of(request.headers, caller, self._run, endpoints.model_in(request))
+            return await way.run(kind, sender)
 
     async def _health(self) -> web.Response:
         """Always 200: a replica without its store still serves every request."""

@@ -17,6 +17,7 @@ from carryon.proxy import body
 from carryon.proxy.metrics import Metrics
 from carryon.proxy.receiving import Body, TooLarge
 from carryon.recall import PLUGIN_MARK
+from carryon.wire.foreign import ForeignHistory
 from carryon.wire.refusals import Refusal
 
 WORKERS = 16  # as many as the store has connections
@@ -51,11 +52,19 @@ class Views:
         self._workers = ThreadPoolExecutor(workers, "carryon")
         self._logged: set[type] = set()
 
+    def passed_by(self, reason: ForeignHistory) -> None:
+        if ForeignHistory not in self._logged:
+            self._logged.add(ForeignHistory)
+            log.warning("A request went on unchanged, since %s", reason)
+
     def _contained[T](self, action: Callable[[], T]) -> T | None:
         try:
             return action()
         except TooLarge:
             raise
+        except ForeignHistory as error:
+            self.passed_by(error)
+            return None
         except HistoryError:  # the provider will say what is wrong with it
             return None
         except Exception as error:

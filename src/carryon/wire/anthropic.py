@@ -1,4 +1,4 @@
-"""Anthropic Messages.
+"""Anthropic Messages, which Vertex and Bedrock take too.
 
 Roles alternate, and a system message stands between a user message and the reply to it. So text
 that CarryOn adds joins the user turn before it, and is never a message after a system message.
@@ -33,6 +33,11 @@ USAGE = UsageNames(
     reasoning="output_tokens_details.thinking_tokens",
 )
 THINKING = ("thinking", "redacted_thinking")
+# Anthropic's own paths, Vertex's and Bedrock's.
+_CALLS = (
+    "/messages", ":rawPredict", ":streamRawPredict", "/invoke", "/invoke-with-response-stream",
+)  # fmt: skip
+_COUNTS = ("/messages/count_tokens", "/count-tokens:rawPredict")
 _FINISHED = ("end_turn", "stop_sequence")
 _TOOL_CHANGES = ("tool_addition", "tool_removal")
 
@@ -40,9 +45,9 @@ _TOOL_CHANGES = ("tool_addition", "tool_removal")
 def endpoint(path: str) -> str | None:
     if "/threads/" in path or "/chat/completions/" in path:  # OpenAI keeps messages under these
         return None
-    if path.endswith("/messages/count_tokens"):
+    if path.endswith(_COUNTS):
         return "count"
-    return "call" if path.endswith("/messages") else None
+    return "call" if path.endswith(_CALLS) else None
 
 
 def error(kind: str, text: str, status: int) -> Json:
@@ -65,7 +70,7 @@ def is_partial(request: Mapping[str, Any]) -> bool:
 
 def suits(request: Mapping[str, Any], messages: Sequence[Json]) -> bool:
     has_tools = bool(blocks.objects_in(request.get("tools")))
-    return "system" in request or "thinking" in request or has_tools
+    return has_tools or any(key in request for key in ("system", "thinking", "anthropic_version"))
 
 
 def tool(name: str, description: str, schema: Json) -> Json:

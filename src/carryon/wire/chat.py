@@ -15,14 +15,28 @@ TEXT = "text"
 PROMPT_KEYS: tuple[str, ...] = ("tools",)
 REPLY_LIMITS: tuple[str, ...] = ("max_tokens", "max_completion_tokens")
 PREFILLS = SPLITS_REPLIES = ALTERNATES = False
-TOO_LONG = re.compile(
-    r"context[ _](?:length|size|limit)|maximum prompt length|exceeds the maximum number of tokens",
-    re.I,
+# Each server words it in its own way.
+_TOO_LONG = (
+    r"context[ _](?:length|size|limit)",  # OpenAI, vLLM, SGLang, llama.cpp, Ollama and most others
+    r"maximum (?:prompt|model) length",  # xAI, vLLM
+    r"max_tokens must be at least 1, got -",  # vLLM, which took the prompt from the window
+    r"exceeds the maximum allowed (?:input )?length",  # SGLang
+    r"exceeded model token limit|input token length too long",  # Kimi
+    r"prompt exceeds max length|prompt too long|more than max tokens allowed",  # Z.ai
+    r"prompt token count of \d+ exceeds|model_max_prompt_tokens_exceeded",  # Copilot
+    r"range of input length should be",  # Qwen
+    r"reduce the length of the messages",  # Groq
 )
-WINDOW = re.compile(
-    r"(?:maximum (?:context|prompt) length (?:is|of) |context size \(|tokens allowed \()(\d{4,9})",
-    re.I,
+_BEFORE_WINDOW = (
+    r"maximum (?:context|prompt|model) length (?:is|of) ",
+    r"context (?:size|length) (?:\(|is only |is )",
+    r"maximum allowed (?:input )?length (?:\(|of )",
+    r"model token limit: ",
+    r"input length should be \[1, ",
+    r"n_ctx\W{1,4}",
 )
+TOO_LONG = re.compile("|".join(_TOO_LONG), re.I)
+WINDOW = re.compile(rf"(?:{'|'.join(_BEFORE_WINDOW)})(\d{{3,9}})", re.I)
 USAGE = UsageNames(
     sign="prompt_tokens",
     prompt=("prompt_tokens",),
@@ -30,6 +44,12 @@ USAGE = UsageNames(
     cached="prompt_tokens_details.cached_tokens",
     written="prompt_tokens_details.cache_write_tokens",
     reasoning="completion_tokens_details.reasoning_tokens",
+)
+
+# Where Google's own endpoint puts a thought signature, and where LiteLLM does.
+_SIGNATURES = (
+    "extra_content.google.thought_signature",
+    "provider_specific_fields.thought_signature",
 )
 
 
@@ -121,10 +141,19 @@ def thinking_of(block: Json) -> Thought:
 
 
 def _detail(detail: Json) -> Thought:
+    """One of OpenRouter's. A signature that names no format is taken for Claude's, the strictest."""
     text = detail.get("text") or detail.get("summary") or ""
     sealed = detail.get("signature") or detail.get("data") or ""
-    is_anthropics = str(detail.get("format")).startswith("anthropic")
-    return Thought(str(text), str(sealed), bound=bool(sealed) and is_anthropics)
+    format = str(detail.get("format") or "unknown")
+    is_claudes = format.startswith("anthropic") or (format == "unknown" and "signature" in detail)
+    return Thought(str(text), str(sealed), bound=bool(sealed) and is_claudes)
+
+
+def _signatures(message: Json) -> list[Thought]:
+    """Gemini's, which stay valid as long as their own call is unchanged."""
+    holders = (message, *blocks.objects_in(message.get("tool_calls")))
+    found = (blocks.field(holder, path) for holder in holders for path in _SIGNATURES)
+    return [Thought("", sealed) for sealed in found if sealed and isinstance(sealed, str)]
 
 
 def thoughts(message: Json) -> list[Thought]:
@@ -133,8 +162,10 @@ def thoughts(message: Json) -> list[Thought]:
         return list(map(thinking_of, thinking))
     if details := blocks.objects_in(message.get("reasoning_details")):
         return list(map(_detail, details))
+    if sealed := message.get("reasoning_opaque"):  # Copilot's, which doesn't say whose it is
+        return [Thought(str(message.get("reasoning_text") or ""), str(sealed), bound=True)]
     text = message.get("reasoning_content") or message.get("reasoning")
-    return [Thought(text)] if isinstance(text, str) else []
+    return _signatures(message) or ([Thought(text)] if isinstance(text, str) else [])
 
 
 def lasts(message: Json) -> bool:

@@ -26,8 +26,9 @@ class ForeignHistory(HistoryError):
 
 def _sign_in(message: Json) -> str:
     content, parts = objects_in(message.get("content")), objects_in(message.get("parts"))
-    if any("toolUse" in block or "toolResult" in block for block in content):
-        return "has the blocks of Bedrock's Converse API"
+    untyped = [block for block in content if "type" not in block]
+    if any(block.keys() & {"text", "toolUse", "toolResult"} for block in untyped):
+        return "has blocks with no type, as in Bedrock's Converse API"
     if any(type_of(block) in ("tool-call", "tool-result", "toolCall") for block in content):
         return "has a framework's own blocks for tool calls"
     if not content and any(part.keys() & {"type", "kind", "part_kind"} for part in parts):

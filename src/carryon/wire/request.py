@@ -9,11 +9,14 @@ from carryon.core.messages import Json
 from carryon.core.text import as_json
 from carryon.core.tokens import estimate
 from carryon.errors import HistoryError
+from carryon.wire import gemini
 from carryon.wire.blocks import cache_marks, field, objects_in
 from carryon.wire.history import plain
 from carryon.wire.table import FORMATS
 
-_KEYS = dict.fromkeys(format.KEY for format in FORMATS.values())
+# Google's endpoint for a login, and its token count, take a request within one of these fields.
+WRAPPERS = ("request", "generateContentRequest")
+KEYS = dict.fromkeys(format.KEY for format in FORMATS.values())
 _FIXED = dict.fromkeys(key for format in FORMATS.values() for key in format.PROMPT_KEYS)
 _REPLY_LIMITS = dict.fromkeys(key for format in FORMATS.values() for key in format.REPLY_LIMITS)
 
@@ -22,26 +25,26 @@ _TOOLS = ("tools", "config.tools", "cachedContent", "config.cached_content")
 
 
 class Request:
-    def __init__(self, given: Any) -> None:
+    def __init__(self, given: Any, model: str = "") -> None:
+        """`model` stands in where the request names none."""
         self.given = given
-        self.fields: Mapping[str, Any] = given if isinstance(given, Mapping) else {}
-        self._key = next((key for key in reversed(_KEYS) if key in self.fields), "")
+        outer: Mapping[str, Any] = given if isinstance(given, Mapping) else {}
+        self._wrapper = next((key for key in WRAPPERS if field(outer, f"{key}.{gemini.KEY}")), "")
+        self.fields: Mapping[str, Any] = outer[self._wrapper] if self._wrapper else outer
+        self.model = str(outer.get("model") or self.fields.get("model") or model)
+        self._key = next((key for key in reversed(KEYS) if key in self.fields), "")
         self.is_partial = any(format.is_partial(self.fields) for format in FORMATS.values())
         messages = self.fields.get(self._key) if isinstance(given, Mapping) else given
         self.messages: Sequence[Any] = []
         if self.is_partial:
             return
         if not isinstance(messages, list | tuple):
-            keys = " or ".join(f"`{key}`" for key in _KEYS)
+            keys = " or ".join(f"`{key}`" for key in KEYS)
             raise HistoryError(
                 f"expected a list of messages, or a request with a list under {keys}; "
                 f"got {type(messages).__name__}"
             )
         self.messages = messages
-
-    @property
-    def model(self) -> str:
-        return str(self.fields.get("model") or "")
 
     @property
     def reply_room(self) -> int:
@@ -56,7 +59,8 @@ class Request:
     def with_messages(self, view: list[Any]) -> Any:
         if not isinstance(self.given, Mapping):
             return view
-        return dict(self.given) if self.is_partial else {**self.given, self._key: view}
+        fields = dict(self.fields) if self.is_partial else {**self.fields, self._key: view}
+        return {**self.given, self._wrapper: fields} if self._wrapper else fields
 
 
 class CacheMarks(NamedTuple):

@@ -8,12 +8,13 @@ sends requests.
 from collections.abc import Callable
 from pathlib import PurePath
 
-from carryon.proxy.clients import claude, codex, mini, opencode, sdk
+from carryon.proxy.clients import claude, codex, gemini, mini, opencode, sdk
 from carryon.proxy.clients.launch import Launch
 
 _CLIENTS: dict[str, Callable[[Launch], None]] = {
     "claude": claude.point,
     "codex": codex.point,
+    "gemini": gemini.point,
     "opencode": opencode.point,
     "mini": mini.point,
     "mini-swe-agent": mini.point,

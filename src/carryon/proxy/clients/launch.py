@@ -1,13 +1,17 @@
 """An agent's command line and environment, while they are being prepared."""
 
 import json
+import os
 import re
+import shutil
+import sysconfig
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
+from carryon.checkpoint.sections import RECALL_COMMAND
 from carryon.core.messages import Json
 from carryon.proxy.routes import Mounts
 
@@ -15,6 +19,8 @@ from carryon.proxy.routes import Mounts
 _STRING = r'("(?:\\.|[^"\\])*+"?)'
 _COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 _TRAILING_COMMA = r",(?=\s*[]}])"
+
+_ASSIGNMENT = re.compile(r"""^[ \t]*(?:export +)?(\w+) *= *['"]?([^\s'"]*)""", re.M)
 
 
 class Launch(Struct):
@@ -44,6 +50,14 @@ class Launch(Struct):
             )
         return self.mounts.is_fixed
 
+    def recall_in_shell(self) -> None:
+        """For an agent that can't be given a tool: its checkpoints name the `carryon` command."""
+        if not self.offers_recall:
+            return
+        self.recall, path = RECALL_COMMAND, self.env.get("PATH", os.defpath)
+        if not shutil.which("carryon", path=path):
+            self.env["PATH"] = path + os.pathsep + sysconfig.get_path("scripts")
+
     def options(self, *names: str) -> Iterator[tuple[slice, str]]:
         """The place and value of each use of an option."""
         for at, argument in enumerate(self.arguments):
@@ -67,6 +81,10 @@ def jsonc(text: str) -> Any:
     for extra in (_COMMENT, _TRAILING_COMMA):
         text = re.sub(f"{_STRING}|{extra}", lambda found: found[1] or "", text, flags=re.S)
     return json.loads(text)
+
+
+def dotenv(text: str) -> dict[str, str]:
+    return dict(_ASSIGNMENT.findall(text))
 
 
 def read(path: Path, parse: Callable[[str], Any] = jsonc) -> Json:
