@@ -24,10 +24,10 @@ class ForeignHistory(HistoryError):
         )
 
 
-def _sign_in(message: Json) -> str:
+def _sign_in(message: Json, index: int) -> str:
     content, parts = objects_in(message.get("content")), objects_in(message.get("parts"))
-    untyped = [block for block in content if "type" not in block]
-    if any(block.keys() & {"text", "toolUse", "toolResult"} for block in untyped):
+    opens_untyped = index == 0 and any(block.keys() == {"text"} for block in content)
+    if opens_untyped or any(block.keys() & {"toolUse", "toolResult"} for block in content):
         return "has blocks with no type, as in Bedrock's Converse API"
     if any(type_of(block) in ("tool-call", "tool-result", "toolCall") for block in content):
         return "has a framework's own blocks for tool calls"
@@ -42,7 +42,7 @@ def _sign_in(message: Json) -> str:
 
 def check_message(message: Json, index: int) -> None:
     """Some forms have the usual roles, and differ only within a message."""
-    if sign := _sign_in(message):
+    if sign := _sign_in(message, index):
         raise ForeignHistory(f"message {index} {sign}")
 
 
