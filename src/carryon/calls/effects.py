@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from carryon.core.records import Outcome, Task
+from carryon.core.records.screen import Event, Page
 from carryon.core.records.work import Scope, Verdict
 
 ANYTHING = "*"  # in a path, whatever can't be known
@@ -94,12 +95,24 @@ class Polled(Struct, frozen=True):
     code: int | None = None
 
 
+class OnScreen(Struct, frozen=True):
+    """What a call did on a screen, and what its result said of that."""
+
+    events: tuple[Event, ...]
+    page: Page | None
+    messages: tuple[str, ...]
+    code: str  # how the tool found its target
+    has_picture: bool
+    has_content: bool  # the call read a page, so its output is worth a record of its own
+
+
 class Used(Struct, frozen=True):
     topic: Literal["search", "page", "report", "tool"]
     subject: str
     output: str
     outcome: Outcome
     job: str = ""
+    screen: OnScreen | None = None
 
 
 class Moved(Struct, frozen=True):

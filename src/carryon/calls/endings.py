@@ -23,7 +23,10 @@ _HEADER = re.compile(
     r"Output:\n?"
 )
 _CODE_IN_HEADER = re.compile(rf"(?:exited with code|Exit code:) {_CODE}")
-_CODE_FIRST = re.compile(rf"(?:<returncode>|(?:Error: )?Exit code:? ){_CODE}(?:</returncode>)?\s?")
+_CODE_FIRST = re.compile(
+    rf"(?:<returncode>|(?:Error: )?Exit code:? |EXIT CODE: ){_CODE}(?:</returncode>)?\s?"
+)
+_STREAMS = re.compile(r"\s*+STDOUT:\n(.*)\nSTDERR:(.*+)", re.DOTALL)
 _CODE_LAST = re.compile(rf"(?:Command exited with code|\[exit code:?) {_CODE}\]?")
 _CODE_IN_STATUS = re.compile(rf"(?:<exit_code>|\(exit code |with exit code ){_CODE}")
 _STATUS = re.compile(r"<status>(\w++)")
@@ -93,6 +96,8 @@ def _behind_code(text: str) -> _Opened | None:
     if first is None:
         return None
     output = text[first.end() :].removeprefix("<output>\n").rstrip().removesuffix("</output>")
+    if streams := _STREAMS.fullmatch(output):
+        output = "\n".join(filter(None, map(str.strip, streams.groups())))
     return _Opened(output, _code(first), new_shell=text.startswith("<returncode>"))
 
 

@@ -20,7 +20,7 @@ def _line(text: str, limit: int) -> str:
     return one_line(mask_start(text, limit), limit)
 
 
-def _spelled(call: Call) -> str:
+def spelled(call: Call) -> str:
     shown = []
     for name, value in islice(call.arguments.items(), MOST_ARGUMENTS):
         text = value if isinstance(value, str) else as_json(value)
@@ -51,7 +51,7 @@ def search(use: Use) -> Iterator[Effect]:
         path = use.text("path")
         is_file = bool(posixpath.splitext(path)[1])
         yield from listings.read_hits(use.ending.output, path if is_file else None)
-    yield Used("search", _spelled(use.call), use.ending.output, use.ending.outcome)
+    yield Used("search", spelled(use.call), use.ending.output, use.ending.outcome)
 
 
 def other(use: Use) -> Iterator[Effect]:
@@ -61,4 +61,4 @@ def other(use: Use) -> Iterator[Effect]:
         paths = [change.path for change in listings.read_patch(use.text("source"))]
         if named := tuple(filter(None, [use.text("path"), *paths])):
             yield Doubted(named)
-    yield Used("tool", _spelled(use.call), use.ending.output, use.ending.outcome)
+    yield Used("tool", spelled(use.call), use.ending.output, use.ending.outcome)

@@ -9,6 +9,7 @@ from carryon.calls import answers, commands, files, lookups, names, tasks
 from carryon.calls.arguments import ARGUMENTS, Use, by_role
 from carryon.calls.effects import Answered, Effect, Moved
 from carryon.calls.endings import ending_of
+from carryon.calls.screen import reading
 from carryon.calls.shell.place import Shell, tells_folder
 from carryon.core.messages import Json
 from carryon.core.steps import Call, Step
@@ -26,6 +27,7 @@ class Row(Struct, frozen=True):
     words: str = ""  # one of these must be a word of the tool's name
     holds: str = ""  # text that the `source` argument must hold
     local: bool = False  # the tool must be one that works on the agent's own files
+    when: Callable[[Call], bool] | None = None  # a test of its own
     any_ending: bool = False  # it can tell what a call did that didn't go through
 
     def fits(self, call: Call, given: Json) -> bool:
@@ -35,6 +37,7 @@ class Row(Struct, frozen=True):
             and (not self.words or not names.words_in(call.name).isdisjoint(self.words.split()))
             and (not self.holds or self.holds in str(given["source"]))
             and (not self.local or names.is_local(call))
+            and (not self.when or self.when(call))
         )
 
 
@@ -49,6 +52,7 @@ TABLE = (
     Row("worktree", commands.worktree, name=r"(Enter|Exit)Worktree"),
     Row("task", tasks.one_task, name=r"Task(Create|Update)"),
     Row("tasks", tasks.whole_list, ("tasks",), words="todo todos todowrite plan"),
+    Row("screen", reading.read, when=reading.fits, any_ending=True),
     Row("script", commands.script, ("source",), r"exec", holds="tools.", any_ending=True),
     Row("patch", files.patch, ("source",), holds="*** Begin Patch", local=True),
     Row("patch", files.patch, ("path",), words="patch", local=True),
@@ -101,8 +105,8 @@ class Tools:
         went_through = use.ending.outcome in ("works", "ran", "running")
         read = row.read if went_through or row.any_ending else lookups.other
         found = list(read(use))
-        if call.result and call.result.media and row.kind != "read":
-            found.append(Moved("screen", f"Last screenshot, from {call.name}"))
+        if call.result and call.result.media and row.kind not in ("read", "screen"):
+            found.append(Moved("image", f"Last image, from {call.name}"))
         return [*found, *answers.read_refusal(use, row.kind, found)]
 
     def answers(self, call: Call) -> list[Answered]:

@@ -4,7 +4,7 @@ Every line of text from the conversation stands behind a prefix that names its v
 flattened into one line that CarryOn began. So none can pass for another voice or for a heading.
 """
 
-from carryon.checkpoint import describe_words, describe_work
+from carryon.checkpoint import describe_screen, describe_words, describe_work
 from carryon.checkpoint.scene import Scene
 from carryon.core.records import (
     Command,
@@ -18,6 +18,7 @@ from carryon.core.records import (
     Note,
     Plan,
     Record,
+    Run,
     Setup,
     State,
     Tasks,
@@ -43,6 +44,8 @@ class Describer(Scene):
                 return describe_work.command(self, record, length)
             case Lookup():
                 return describe_work.lookup(self, record, length)
+            case Run():
+                return describe_screen.lines(record, whole=bool(length), quotes=bool(length))
             case Insight() | Work() | Setup() | Duty():
                 return self._told(record, length)
             case State():

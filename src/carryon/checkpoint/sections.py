@@ -38,6 +38,10 @@ class Section(Enum):
     TOLD = "Notes by a fold model (only its quotes are checked)", True
     FOUND = "Along the way (what you thought then; a later step may have overturned it)", True
     FILES = "Files ({files})", True
+    SCREEN = (
+        "On the screen (what you did; only a page or a quote after it shows what came of it)",
+        True,
+    )
     STATE = "State ({state})", True
     LATEST = "Last steps and results", True
     QUOTED = "Your latest steps", True

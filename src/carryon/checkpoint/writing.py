@@ -5,7 +5,16 @@ from collections import Counter
 from itertools import chain
 from typing import NamedTuple
 
-from carryon.checkpoint import conversation, files, latest, obligations, prose, results, standing
+from carryon.checkpoint import (
+    conversation,
+    files,
+    latest,
+    obligations,
+    prose,
+    results,
+    screens,
+    standing,
+)
 from carryon.checkpoint.choosing import choose
 from carryon.checkpoint.describe import Describer
 from carryon.checkpoint.material import Material
@@ -80,6 +89,7 @@ def _fill(sheet: Sheet, room: int, most: int) -> None:
         standing.show(sheet)
         latest.show(sheet, room)
         conversation.latest_replies(sheet, room)
+        screens.show(sheet, room)
         files.changed(sheet, room)
         files.last_edits(sheet)
         files.guides(sheet, room)

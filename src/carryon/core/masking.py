@@ -10,6 +10,12 @@ from collections.abc import Iterator
 
 MASK = "[masked]"
 LONGEST_CREDENTIAL = 4_000  # characters
+# A pattern for what people and forms call a secret that is typed in.
+PASSWORD_WORDS = (
+    r"(?i:pass(?:word|wd|phrase|code|wort)|secret|credential|(?:api|access) (?:key|token)|card number"
+    r"|(?:security|verification|one-time|recovery) code|contraseña|mot de passe|\bsenha|пароль"
+    r"|パスワード|密码|密碼|비밀번호)|\b(?:PIN|OTP|CV[VC])\b"
+)
 type Span = tuple[int, int]
 
 _PREFIXES = (
@@ -36,6 +42,8 @@ _IN_A_KNOWN_PLACE = [
         r"hooks\.slack\.com/services/([\w/]{20,}+)",
     )
 ]
+# A browser tool's snapshot of a page gives each field's value, even one that is shown as dots.
+_FIELD = re.compile(r'textbox "([^"\n]{1,200}+)"(?: \[[^\]\n]{1,80}+\])*+: ([^\n]++)')
 _VALUE = r"""(?P<quote>["'])(?P<literal>[^\s"'\\]{4,}+)|(?P<bare>[^\s"'`\\,;&|<>(){}\[\]]{4,}+)"""
 _GIVES = r"""(?:\\?["']\]?)?(?P<sign>[ \t]{0,16}+(?::=|=>|[=:])[ \t]{0,16}+| )\\?"""
 _PASSWORDS = ("password", "passwd", "passphrase", "_pass", "_pwd", "secret")
@@ -143,11 +151,19 @@ def _private_keys(text: str) -> Iterator[Span]:
             inside, run = False, []
 
 
+def _fields(text: str) -> Iterator[Span]:
+    for field in _FIELD.finditer(text):
+        if re.search(PASSWORD_WORDS, field[1]):
+            yield field.span(2)
+
+
 def mask(text: str) -> str:
     lower = text.lower()
     if len(lower) != len(text):  # a few letters grow in lower case, which would shift the spans
         lower = text.translate(_ASCII_LOWER)
-    spans = sorted([*_known_keys(text, lower), *_assigned(text, lower), *_private_keys(text)])
+    spans = sorted(
+        [*_known_keys(text, lower), *_assigned(text, lower), *_private_keys(text), *_fields(text)]
+    )
     pieces, done = [], 0
     for start, end in spans:
         if start >= done:

@@ -23,6 +23,8 @@ def _folded(steps: Sequence[Step], last: Fold) -> list[tuple[Json, str]]:
 
 
 def _is_reading(effect: object) -> bool:
+    if isinstance(effect, Used) and effect.screen:  # the same click may bring up anything
+        return effect.screen.has_content
     return isinstance(effect, Saw | Used) or (isinstance(effect, Ran) and effect.looks)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from carryon.core.records.base import Outcome
 from carryon.core.records.prose import Finding, Guide, Plan, Task, Tasks
+from carryon.core.records.screen import Run
 from carryon.core.records.told import TOLD_AS, USERS, Duty, Insight, ModelRecord, Setup, Topic, Work
 from carryon.core.records.words import PLAN_MODE, Note, Words
 from carryon.core.records.work import Command, File, Lookup, State
@@ -32,6 +33,7 @@ __all__ = [
     "Plan",
     "Record",
     "Records",
+    "Run",
     "Setup",
     "State",
     "Task",
@@ -44,7 +46,7 @@ __all__ = [
 
 Record = (
     ModelRecord | File | Finding | Command | Lookup | State | Words | Tasks | Plan | Note | Guide
-)
+) | Run
 
 
 ROUTINE_REPEATS = 0.5  # of its wording; past this a remark is one of a series
@@ -64,6 +66,8 @@ def _routine(record: Record) -> str:
             return "repeated" if record.repeats > ROUTINE_REPEATS else "remarked"
         case Command() if record.outcome != "failed":
             return "looked" if record.looks else "ran"
+        case Run():
+            return "acted"
     return ""
 
 

@@ -9,6 +9,7 @@ from carryon.core.records import Command, Finding, Lookup, Plan, Task, Tasks
 from carryon.core.steps import Step
 from carryon.core.text import clip
 from carryon.fold.draft import key_of
+from carryon.fold.track.screens import without_secrets
 from carryon.fold.track.tracking import Tracking
 
 LONGEST_CLAIM = 16_000  # characters
@@ -35,7 +36,7 @@ def _repeats(tracking: Tracking, claim: str) -> float:
 
 
 def said(tracking: Tracking, step: Step) -> None:
-    claim, at = step.prose.strip(), step.number
+    claim, at = without_secrets(tracking, step.prose.strip()), step.number
     if not claim:
         return
     # Prose comes before its step's calls, but one that announces an edit is about its result.

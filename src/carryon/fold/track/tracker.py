@@ -17,13 +17,15 @@ from carryon.calls.effects import (
 from carryon.calls.tools import Tools
 from carryon.core.steps import Step
 from carryon.core.text import strings_in
-from carryon.fold.track import commands, files, git, lookups, prose, states, words
+from carryon.fold.track import commands, files, git, lookups, prose, screens, states, words
 from carryon.fold.track.tracking import Tracking
 
 
 def track_step(tracking: Tracking, step: Step, tools: Tools) -> None:
     if step.typed:
         tracking.pool.turns.append(step.number)
+        tracking.spoke_at = step.number
+    tracking.secrets.clear()
     words.replied(tracking, step)
     for call in step.calls:
         given = "\n".join(strings_in(call.arguments))
@@ -53,6 +55,8 @@ def _apply(tracking: Tracking, effect: Effect, step: Step, given: str) -> None:
             commands.ran(tracking, effect, at)
         case Polled():
             commands.polled(tracking, effect, at)
+        case Used() if effect.screen:
+            screens.acted(tracking, effect, effect.screen, step, given)
         case Used():
             lookups.used(tracking, effect, at, given)
         case Moved():

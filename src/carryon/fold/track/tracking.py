@@ -6,7 +6,7 @@ from typing import NamedTuple
 from carryon.calls.shell.place import Shell
 from carryon.checkpoint.pool import Pool
 from carryon.core.paths import Paths
-from carryon.core.records import Command, File, Records, Words
+from carryon.core.records import Command, File, Records, Run, Words
 from carryon.core.records.work import Scope
 from carryon.fold.draft import Draft
 
@@ -40,4 +40,7 @@ class Tracking:
             scope: c.step for c in commands if c.verdict == "passed" for scope in c.scopes
         }
         self.unanswered = [words.key for words in records.warm(Words) if not words.answered]
+        self.spoke_at = max((words.step for words in records.warm(Words)), default=0)
+        self.run = next(reversed(records.warm(Run)), None)  # the latest on a screen
+        self.secrets: list[str] = []  # those that the step in hand typed there
         self.question = (0, "")  # the agent's last prose since the user last spoke, and its step

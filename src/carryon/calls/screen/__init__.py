@@ -1,0 +1,1 @@
+"""Calls that work a screen: Anthropic's, OpenAI's and Gemini's tools, and Playwright's."""
