@@ -16,7 +16,7 @@ from pathlib import Path
 TESTS = Path(__file__).resolve().parents[2] / "tests"
 sys.path += [str(TESTS), str(TESTS / "proxy")]
 
-from agents import AGENTS  # noqa: E402
+from agents import ACCOUNT, AGENTS  # noqa: E402
 from provider import Provider, Seen  # noqa: E402
 from servers import CARRYON  # noqa: E402
 from stage import conclude, furnish, isolate, report  # noqa: E402
@@ -65,10 +65,11 @@ def run(name: str, path: str, folder: Path) -> bool:
     if "compact" in sessions:
         sessions["compacted"] = sessions["resume"]
     about = subprocess.run(
-        [name, "--help" if name == "mini" else "--version"], capture_output=True, **options
+        [agent.program, "--help" if name == "mini" else "--version"], capture_output=True, **options
     )
     print(f"{name}: {next(line for line in about.stdout.splitlines() if '.' in line)}")
     with Provider(story.reply, window=WINDOW) as provider:
+        provider.canned = ACCOUNT
         for session, command in sessions.items():
             story.begin(session)
             whole = behind_carryon(provider, [*command, PROMPTS[session]])
@@ -96,7 +97,8 @@ def main() -> None:
     given = parser.parse_args()
     path = f"{given.bin.absolute()}:{os.defpath}" if given.bin else os.environ["PATH"]
     names = given.agents or list(AGENTS)
-    if missing := [n for n in names if n not in AGENTS or not shutil.which(n, path=path)]:
+    installed = [name for name, agent in AGENTS.items() if shutil.which(agent.program, path=path)]
+    if missing := [name for name in names if name not in installed]:
         parser.error(f"not installed or not known: {', '.join(missing)}")
     isolate()
     with tempfile.TemporaryDirectory() as scratch:

@@ -17,8 +17,14 @@ class Agent(NamedTuple):
     edit: Callable[[Path, str, str], Call]
     recall: Callable[[str, str], Call]
     delegate: Callable[[str], list[Call]] | None = None
+    hand_back: Callable[[str], Call] | None = None  # for a sub-agent that must end with a call
     finish: Call | None = None  # for an agent that doesn't stop at a plain reply
     plan_words: str = ""  # how the client tells the model that it may only plan
+    files: dict[str, str] = {}  # noqa: RUF012  # its settings, by their path in its home
+
+    @property
+    def program(self) -> str:
+        return self.sessions["start"][0]
 
 
 def _script(tool: str, given: object) -> Call:
@@ -43,6 +49,21 @@ _MODEL = "claude-sonnet-5-5"
 _OPENCODE = ["opencode", "run", "-m", f"anthropic/{_MODEL}"]
 # Declared, since opencode drops old models from its own list.
 _OPENCODE_CONFIG = json.dumps({"provider": {"anthropic": {"models": {_MODEL: {}}}}})
+_GEMINI = ["gemini", "-m", "gemini-3.1-pro-preview", "--approval-mode"]
+_GEMINI_OFFLINE = {
+    "privacy": {"usageStatisticsEnabled": False},
+    "telemetry": {"enabled": False},
+    "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+}
+_NO_METADATA_SERVER = {"METADATA_SERVER_DETECTION": "none", "AWS_EC2_METADATA_DISABLED": "true"}
+# What Gemini CLI asks about a Google login before its first call.
+ACCOUNT = {
+    ":loadCodeAssist": {"currentTier": {"id": "standard-tier"}, "cloudaicompanionProject": "shop"},
+    ":retrieveUserQuota": {"buckets": []},
+    ":listExperiments": {"flags": []},
+    ":recordCodeAssistMetrics": {"recorded": True},
+    ":fetchAdminControls": {"adminControlsApplicable": False},
+}
 _OPENCODE_ONLINE = ("MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
 
 AGENTS = {
@@ -108,6 +129,28 @@ AGENTS = {
         ],
         plan_words="Plan mode",
     ),
+    "gemini": Agent(
+        sessions={
+            "start": [*_GEMINI, "yolo", "-p"],
+            "resume": [*_GEMINI, "yolo", "--resume", "latest", "-p"],
+            "plan": [*_GEMINI, "plan", "--resume", "latest", "-p"],
+        },
+        env={"GEMINI_API_KEY": "dummy", "GEMINI_CLI_TRUST_WORKSPACE": "true"} | _NO_METADATA_SERVER,
+        shell=lambda command: ("run_shell_command", {"command": command}),
+        write=lambda path, text: ("write_file", {"file_path": str(path), "content": text}),
+        read=lambda path: ("read_file", {"file_path": str(path)}),
+        edit=lambda path, old, new: (
+            "replace",
+            {"file_path": str(path), "instruction": "Set it.", "old_string": old, "new_string": new},
+        ),
+        recall=lambda id, query: (
+            "run_shell_command",
+            {"command": f"carryon recall -c {id} {query}"},
+        ),
+        delegate=lambda task: [("invoke_agent", {"agent_name": "generalist", "prompt": task})],
+        hand_back=lambda text: ("complete_task", {"result": {"response": text}}),
+        files={".gemini/settings.json": json.dumps(_GEMINI_OFFLINE)},
+    ),
     "mini": Agent(
         sessions={
             "start": ["mini", "-m", "openai/gpt-4.1", "-y", "-l", "0", "--exit-immediately", "-t"]
@@ -123,5 +166,29 @@ AGENTS = {
         edit=lambda path, old, new: _bash(f"sed -i 's/{old}/{new}/' {path}"),
         recall=lambda id, query: _bash(f"carryon recall -c {id} {query}"),
         finish=_bash("echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"),
+    ),
+}
+
+
+def _on_cloud(name: str, **env: str) -> Agent:
+    """The same agent with another provider, for its first session."""
+    agent = AGENTS[name]
+    own = {key: value for key, value in agent.env.items() if key != "GEMINI_API_KEY"}
+    sessions = {"start": agent.sessions["start"]}
+    return agent._replace(sessions=sessions, env=own | _NO_METADATA_SERVER | env)
+
+
+AGENTS |= {
+    "gemini-vertex": _on_cloud("gemini", GOOGLE_GENAI_USE_VERTEXAI="true", GOOGLE_API_KEY="dummy"),
+    "gemini-login": _on_cloud("gemini", GOOGLE_GENAI_USE_GCA="true", GOOGLE_CLOUD_ACCESS_TOKEN="dummy"),
+    "claude-vertex": _on_cloud(
+        "claude",
+        CLAUDE_CODE_USE_VERTEX="1",
+        CLAUDE_CODE_SKIP_VERTEX_AUTH="1",
+        ANTHROPIC_VERTEX_PROJECT_ID="shop",
+        CLOUD_ML_REGION="us-east5",
+    ),
+    "claude-bedrock": _on_cloud(
+        "claude", CLAUDE_CODE_USE_BEDROCK="1", AWS_BEARER_TOKEN_BEDROCK="dummy", AWS_REGION="us-east-1"
     ),
 }

@@ -24,6 +24,9 @@ def furnish(name: str, path: str, folder: Path) -> dict[str, Any]:
     """Make an agent's folders, and return the options that start it in them."""
     for inner in ("home", "tmp", "shop"):
         (folder / inner).mkdir(parents=True)
+    for inner, text in AGENTS[name].files.items():
+        (folder / "home" / inner).parent.mkdir(exist_ok=True)
+        (folder / "home" / inner).write_text(text)
     env = {"PATH": path, "HOME": str(folder / "home"), "TMPDIR": str(folder / "tmp")}
     env |= {"ANTHROPIC_API_KEY": "dummy", "OPENAI_API_KEY": "dummy", "PWD": str(folder / "shop")}
     return {"env": AGENTS[name].env | env, "cwd": folder / "shop", "text": True}

@@ -87,7 +87,8 @@ class Story:
         yield Reply()
         request = yield from self._browse()
         self.passed["sub-agent across a fold"] = bool(checkpoint_in(request))
-        yield Reply(f"The catalogue has {PARTS} parts.")
+        answer, hand_back = f"The catalogue has {PARTS} parts.", self.agent.hand_back
+        yield Reply("", (hand_back(answer),)) if hand_back else Reply(answer)
 
     def _start(self) -> Part:
         agent, hero = self.agent, self.workspace / "hero.txt"
