@@ -18,6 +18,7 @@ sys.path += [str(TESTS), str(TESTS / "proxy")]
 
 from agents import ACCOUNT, AGENTS  # noqa: E402
 from provider import Provider, Seen  # noqa: E402
+from scripted import checkpoint_in  # noqa: E402
 from servers import CARRYON  # noqa: E402
 from stage import conclude, furnish, isolate, report  # noqa: E402
 from story import PROMPTS, Story  # noqa: E402
@@ -33,10 +34,13 @@ def behind_carryon(provider: Provider, command: list[str]) -> list[str]:
 
 
 def is_clients_doing(refused: Seen, earlier: list[Seen]) -> bool:
-    """Whether a client broke its own signed thinking, which is refused without CarryOn too.
+    """Whether a client broke the rules itself, so that it is refused without CarryOn too.
 
     Claude Code resends thinking from before its /compact, and opencode changes its tools to plan.
+    Gemini CLI looks for loops in a slice of its history, which may end with an unanswered call.
     """
+    if refused.target.endswith(":generateContent"):
+        return not checkpoint_in(refused.request)
     if "bound to a different conversation" not in refused.refused:
         return False
     if SUMMARY in refused.data and not any(SUMMARY in seen.data for seen in earlier):

@@ -141,7 +141,12 @@ AGENTS = {
         read=lambda path: ("read_file", {"file_path": str(path)}),
         edit=lambda path, old, new: (
             "replace",
-            {"file_path": str(path), "instruction": "Set it.", "old_string": old, "new_string": new},
+            {
+                "file_path": str(path),
+                "instruction": "Set it.",
+                "old_string": old,
+                "new_string": new,
+            },
         ),
         recall=lambda id, query: (
             "run_shell_command",
@@ -180,7 +185,9 @@ def _on_cloud(name: str, **env: str) -> Agent:
 
 AGENTS |= {
     "gemini-vertex": _on_cloud("gemini", GOOGLE_GENAI_USE_VERTEXAI="true", GOOGLE_API_KEY="dummy"),
-    "gemini-login": _on_cloud("gemini", GOOGLE_GENAI_USE_GCA="true", GOOGLE_CLOUD_ACCESS_TOKEN="dummy"),
+    "gemini-login": _on_cloud(
+        "gemini", GOOGLE_GENAI_USE_GCA="true", GOOGLE_CLOUD_ACCESS_TOKEN="dummy"
+    ),
     "claude-vertex": _on_cloud(
         "claude",
         CLAUDE_CODE_USE_VERTEX="1",
@@ -189,6 +196,9 @@ AGENTS |= {
         CLOUD_ML_REGION="us-east5",
     ),
     "claude-bedrock": _on_cloud(
-        "claude", CLAUDE_CODE_USE_BEDROCK="1", AWS_BEARER_TOKEN_BEDROCK="dummy", AWS_REGION="us-east-1"
+        "claude",
+        CLAUDE_CODE_USE_BEDROCK="1",
+        AWS_BEARER_TOKEN_BEDROCK="dummy",
+        AWS_REGION="us-east-1",
     ),
 }

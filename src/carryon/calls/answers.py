@@ -15,7 +15,7 @@ CALL_NAME, PLAN_TITLE = 160, 120  # characters
 _REFUSAL = re.compile(
     r"The user doesn't want to (?:proceed with this tool use|take this action)"
     r"|The user rejected permission to use this specific tool call"
-    r"|(?:exec command|patch) rejected by user"
+    r"|(?:exec command|patch) rejected by user|\[Operation Cancelled\] Reason: User denied execution"
 )
 # The client's own rules refused the call, or it doesn't say who did.
 _DENIAL = re.compile(
@@ -23,6 +23,7 @@ _DENIAL = re.compile(
 )
 _REASON = re.compile(r"(?:the user said|following feedback|reason for the rejection):\s*")
 _AFTER_REASON = "\n\nNote: The user's next message"
+_PLAN_FEEDBACK, _AFTER_FEEDBACK = "Plan rejected. User feedback: ", "\n\nThe plan is stored at: "
 _NOT_A_REASON = "The user wants to clarify these questions."  # the client's words, for a button
 _WAS_RUNNING = "this call was stopped while running"
 _ANSWER_OPENING = re.compile(
@@ -30,7 +31,12 @@ _ANSWER_OPENING = re.compile(
     r"|The user (?:answered|responded)):\s*"
 )
 _ANSWER_ENDING = ". You can now continue with "
-_NO_ANSWER = ("The user did not answer", "No response after", "[Request interrupted")
+_NO_ANSWER = (
+    "The user did not answer",
+    "No response after",
+    "[Request interrupted",
+    "User dismissed ask_user",
+)
 # These wrap each answer in words of their own. An agent's own tool returns it bare.
 _WRAPS_ANSWERS = ("AskUserQuestion", "question")
 # What these tools return is written by the client, never by a file, a page or a program.
@@ -47,6 +53,7 @@ _FRAMES_ITS_ERRORS = {
     "Agent",
     "Skill",
     "AskUserQuestion",
+    "run_shell_command",  # Gemini CLI never gives a command's output as an error
 }
 
 
@@ -69,15 +76,18 @@ def refusal_in(result: ToolResult | None) -> str | None:
 
 def read_plan(use: Use) -> Iterator[Effect]:
     answer, *approved_text = re.split(r"## Approved Plan[^\n]*\n", use.ending.output, maxsplit=1)
-    approved = answer.startswith("User has approved")
+    approved = answer.startswith(("User has approved", "Plan approved. Switching"))
     if text := "".join(approved_text if approved else ()) or use.text("tasks"):
         yield Planned(text, approved)
     if approved:
-        saved = re.search(r"saved to: (\S+)", answer)
+        saved = re.search(r"(?:saved to|stored at): (\S+)", answer)
         title = one_line(text.strip().partition("\n")[0], PLAN_TITLE)
         via = f"approved your plan {title}".rstrip()
         yield Answered("", f"{via}, saved as {saved[1]}" if saved else via)
         yield Moved("mode", "Plan mode is off")
+    elif answer.startswith(_PLAN_FEEDBACK):
+        feedback = answer.removeprefix(_PLAN_FEEDBACK)
+        yield Answered(feedback.rpartition(_AFTER_FEEDBACK)[0] or feedback, "refused your plan")
 
 
 def read_plan_mode(use: Use) -> Iterator[Effect]:
@@ -94,7 +104,7 @@ def _questions(use: Use) -> str:
 
 
 def _chosen(result: str) -> str:
-    """Codex gives the answers as JSON, by the id of their question."""
+    """Codex and Gemini CLI give the answers as JSON, by the id of their question."""
     document = json_or_text(result)
     answers = document.get("answers") if isinstance(document, dict) else None
     if not isinstance(answers, dict):
@@ -114,7 +124,7 @@ def _answer(call: Call) -> str:
     if opening := _ANSWER_OPENING.match(result):
         words = result[opening.end() :]
         return words.rpartition(_ANSWER_ENDING)[0] or words
-    if call.name == "request_user_input":
+    if call.name == "request_user_input" or result.startswith('{"answers":{'):
         return _chosen(result)
     return "" if call.name in _WRAPS_ANSWERS else result
 

@@ -98,6 +98,23 @@ OPENCODE = Markers(
         r"Your operational mode has changed": "plan",
     },
 )
+GEMINI_CLI = Markers(
+    tags={
+        "session_context": "note",
+        "loaded_context": "note",
+        "hook_context": "note",
+        "state_snapshot": "summary",
+    },
+    openings={
+        r"(?:User steering update|User hints):\n<user_input>\n": "relay",
+        r"<scratchpad>": "summary",
+        r"Background execution update:\n": "report",
+        r"I ran the following shell command:\n```sh\n": "output",
+        r"Here is (?:a summary of changes in )?the user's editor context": "output",
+        r"User has manually exited Plan Mode\. Switching": "plan",
+        r"System: Potential loop detected\.|\[System: You (?:previously|successfully) ": "passing",
+    },
+)
 PI = Markers(openings={r"The conversation history before this point was compacted": "summary"})
 CLINE = Markers(
     tags={"environment_details": "note", "hook_context": "note", "mode_notice": "plan"},
@@ -114,7 +131,7 @@ COPILOT = Markers(
 )
 TRAE = Markers(openings={r"ERROR! Your Patch is empty": "note"})
 CARRYON = Markers(tags={"carryon-notice": "note", SUMMARY: "summary"})
-CLIENTS = (CLAUDE_CODE, CODEX, OPENCODE, PI, CLINE, COPILOT, TRAE, CARRYON)
+CLIENTS = (CLAUDE_CODE, CODEX, OPENCODE, GEMINI_CLI, PI, CLINE, COPILOT, TRAE, CARRYON)
 
 # Claude Code: a slash command, and the result that is followed by a skill's text.
 COMMAND_TAGS = ("command-message", "command-name", "command-args")
@@ -123,10 +140,13 @@ LAUNCHED_SKILL = re.compile(r"(?:Launching skill|Launching command): (\S+)")
 SKILL_TOOLS = ("Skill", "SlashCommand")
 # opencode opens a history that it has cut with this question, and its summary as the reply.
 SUMMARY_QUESTION = "What did we do so far?"
-SKILL_RESULT = re.compile(r'(?:<skill_content name="|## Skill: )([^"\n]+)')  # opencode's `skill`
+# opencode and Gemini CLI give a skill's text as the result of these tools.
+SKILL_READERS = ("skill", "activate_skill")
+SKILL_RESULT = re.compile(r'(?:<(?:skill_content|activated_skill) name="|## Skill: )([^"\n]+)')
 SKILL_NAME = re.compile(r"Base directory for this skill: [^\n]*/([^/\n]+)|<name>([^<\n]+)</name>")
 # What follows the user's words where a client relays them in mid-turn.
 RELAY_FOOTERS = ("IMPORTANT: After", "Please address", "Address the", "This is how Claude Code")
+RELAY_OPENS, RELAY_CLOSES = "<user_input>\n", "\n</user_input>"  # Gemini CLI's, around them
 RELAY_HEADER = "The user sent a new message while you were working:\n"
 # The results with which Claude Code's plan tools report a change of mode.
 PLAN_CHANGES = {"EnterPlanMode": "Entered plan mode", "ExitPlanMode": "User has approved"}
@@ -144,7 +164,9 @@ TEXT_RESULT = re.compile(
 WORDS_IN_RESULT = ("feedback", "answer", "user_message")
 USERS_TAGS = ("pasted_content", "user_query", "user_message")  # these hold what the user typed
 
-_FOLDER = re.compile(r"<cwd>([^<\n]+)</cwd>|[Ww]orking directory: (\S+)")
+_FOLDER = re.compile(
+    r"<cwd>([^<\n]+)</cwd>|(?:[Ww]orking directory: |Workspace Directories:\*\*\n  - )(\S+)"
+)
 _CLAUDE_TOOL = re.compile(r"[A-Z]\w*|mcp__.+")
 _TAG = re.compile(r"<([\w-]+(?: instructions)?)[ >]")
 TAGS = {tag: kind for client in CLIENTS for tag, kind in client.tags.items()}

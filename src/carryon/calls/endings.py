@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from carryon.calls import gemini_cli
 from carryon.calls.answers import refusal_in, without_reminders
 from carryon.calls.effects import Ending
 from carryon.core.messages import ToolResult
@@ -33,7 +34,7 @@ _STATUS = re.compile(r"<status>(\w++)")
 _STATUSES: dict[str, Outcome] = {"running": "running", "completed": "ran", "failed": "failed"}
 _JOB = re.compile(
     r"(?:Process running with session ID|Script running with cell ID|agentId:"
-    r"|background(?:ed)?(?: by user)? (?:with |\()ID:) ([\w-]++)"
+    r"|background(?:ed)?(?: by user)?(?: with | \(|\. )P?ID:) ([\w-]++)"
 )
 _CUT_OFF = re.compile(
     r"(?:Killed|Terminated|Command aborted|\^C|\[no result recorded\]|aborted)$"
@@ -43,12 +44,13 @@ _CUT_OFF = re.compile(
 _CUT_OFF_WITHIN = re.compile(
     r"\b[Cc]ommand (?:timed out|was (?:killed|interrupted))|terminated command after exceeding"
 )
+_CANCELLED = re.compile(r"Command was (?:automatically )?cancelled |\[Operation Cancelled\] ")
 _OR_STOPPED = "The user doesn't want to "
 # No person refused these: a hook, a policy or a mode did.
 _BLOCKED = re.compile(
     r"(?:Error: )?(?:PreToolUse:|Hook PreToolUse|Permission (?:for|to use) .{0,300}(?:was|been) denied"
     r"|Claude requested permissions|This (?:Bash )?command (?:requires|contains multiple)"
-    r"|The user has specified a rule which prevents)"
+    r"|The user has specified a rule which prevents|Tool execution (?:for \S++ )?denied by policy)"
 )
 _NOT_STARTED = ("<tool_use_error>", "exec_command failed", "failed to parse function arguments")
 _SANDBOXED = re.compile(r"Sandbox\(?Denied")
@@ -105,6 +107,17 @@ def _before_code(text: str) -> _Opened | None:
     output, _, last_line = text.rstrip().rpartition("\n")
     last = _CODE_LAST.fullmatch(last_line)
     return _Opened(output, _code(last), new_shell=last_line.startswith("Command")) if last else None
+
+
+def _before_trailer(text: str) -> _Opened | None:
+    ended = gemini_cli.finished(text)
+    if ended is None:
+        return None
+    return _Opened(ended.output, ended.code, status="unfinished" if ended.code is None else None)
+
+
+def _cancelled(text: str) -> _Opened | None:
+    return _Opened(text, status="unfinished") if _CANCELLED.match(text) else None
 
 
 def _with_status(text: str) -> _Opened | None:
@@ -169,7 +182,8 @@ def _bare(text: str) -> _Opened:
 
 
 _WRAPPERS: tuple[Callable[[str], _Opened | None], ...] = (
-    _behind_header, _behind_code, _before_code, _with_status, _on_screen, _encoded, _in_fields,
+    _behind_header, _behind_code, _before_code, _before_trailer, _cancelled,
+    _with_status, _on_screen, _encoded, _in_fields,
 )  # fmt: skip
 
 
@@ -213,7 +227,7 @@ def ending_of(result: ToolResult | None, command: bool = False, flags: bool = Fa
     """`command`: it is a shell's result. `flags`: its client marks every failure as an error."""
     if result is None:
         return Ending("", "unfinished")
-    text = without_reminders(result.text)
+    text = gemini_cli.unwrapped(without_reminders(result.text))
     reason = refusal_in(result)
     if result.error is not False and text.startswith(_OR_STOPPED) and not reason:
         # Claude Code has the same words for Esc during a call, and only sometimes corrects them.

@@ -17,7 +17,8 @@ _FOOTER = re.compile(r"(?:\[|\.\.\. \()(?:Showing lines|\d++ more lines).*+")
 _CUTS = (
     "tokens truncated", "Warning: truncated output", "<elided_chars>", "lines truncated]",
     "chars truncated", "characters truncated", "<persisted-output>", "<response clipped>",
-    "[Showing lines", "output limited to", "[... output truncated",
+    "[Showing lines", "output limited to", "[... output truncated", "<tool_output_masked>",
+    "Output too large. Showing first",
 )  # fmt: skip
 _SHORTENED = ("[Omitted long", "[truncated]", "(line truncated to")  # marks within one line
 _NO_TEXT = ("File unchanged since", "<path>", "<system-reminder>", "<persisted-output>")

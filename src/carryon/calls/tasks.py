@@ -13,7 +13,9 @@ _CREATED = re.compile(r"#(\w++)")
 def whole_list(use: Use) -> Iterator[Effect]:
     tasks = []
     for number, item in enumerate(use.items("tasks")):
-        text = item.get("content") or item.get("step") or item.get("title")
+        text = (
+            item.get("content") or item.get("step") or item.get("title") or item.get("description")
+        )
         tasks.append(Task(str(number), str(text), str(item.get("status", ""))))
     yield Listed(tuple(tasks), whole=True)
 

@@ -48,7 +48,7 @@ _FETCHES = "fetch webfetch web navigate goto browse browser open visit page get 
 TABLE = (
     Row("ask", answers.read_ask, ("question",), _ASKS),
     Row("plan", answers.read_plan, name=r"ExitPlanMode|exit_plan_mode", any_ending=True),
-    Row("plan_mode", answers.read_plan_mode, name=r"EnterPlanMode"),
+    Row("plan_mode", answers.read_plan_mode, name=r"EnterPlanMode|enter_plan_mode"),
     Row("worktree", commands.worktree, name=r"(Enter|Exit)Worktree"),
     Row("task", tasks.one_task, name=r"Task(Create|Update)"),
     Row("tasks", tasks.whole_list, ("tasks",), words="todo todos todowrite plan"),
@@ -65,7 +65,7 @@ TABLE = (
     Row("poll", commands.poll, ("job",), words="stdin output wait kill stop", any_ending=True),
     Row("run", commands.run, ("command",), words=_RUNS, any_ending=True),
     Row("page", lookups.page, ("url",), words=_FETCHES),
-    Row("delegate", lookups.delegate, ("prompt",), r"task|agent|.*(delegate|spawn|subagent).*"),
+    Row("delegate", lookups.delegate, ("prompt",), r"task|(invoke_)?agent|.*(delegate|spawn|subagent).*"),
     Row("other", lookups.other, any_ending=True),
 )  # fmt: skip
 # What a user may declare a tool to be. A terminal is a `run` that keeps its folder between calls.

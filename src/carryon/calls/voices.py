@@ -8,7 +8,7 @@ text, it is kept like the user's words, but as doubtful.
 import re
 from collections.abc import Sequence
 
-from carryon.calls import clients
+from carryon.calls import clients, gemini_cli
 from carryon.calls.clients import REMINDER, Marked
 from carryon.core.messages import Message, Text
 from carryon.core.steps import Aside, Call, Expected
@@ -79,6 +79,8 @@ def _unwrapped(note: str) -> str:
 def relayed_words(note: str) -> str:
     """The user's words in a note that relays them, without the client's first and last lines."""
     words = _unwrapped(note).partition("\n")[2]
+    if words.startswith(clients.RELAY_OPENS) and clients.RELAY_CLOSES in words:
+        return words.removeprefix(clients.RELAY_OPENS).rpartition(clients.RELAY_CLOSES)[0]
     before, _, footer = words.rpartition("\n\n")
     return before if before and footer.startswith(clients.RELAY_FOOTERS) else words
 
@@ -129,8 +131,10 @@ class Voices:
         elif self._expects("result") and clients.TEXT_RESULT.match(texts[0]):
             self._result(texts)
         else:
+            texts, files = gemini_cli.attached(texts)
             for text in texts:
                 self._block(text, in_head)
+            self.notes += files
 
     def _expects(self, *kinds: str) -> bool:
         return bool(self.expected) and self.expected[0].kind in kinds

@@ -14,6 +14,7 @@ type Api = Literal["anthropic", "openai", "google", "bedrock"]
 class Kind(Enum):
     CALL = auto()  # the model answers a history
     COUNT = auto()  # the provider counts a history's tokens
+    SIDE = auto()  # the client asks a question of its own about a history
     OTHER = auto()
 
 
@@ -67,8 +68,16 @@ def _api(request: web.BaseRequest, format: str) -> Api:
     return "google" if path.startswith(("/v1beta/", "/v1alpha/")) else "openai"
 
 
+def _is_side_call(request: web.BaseRequest) -> bool:
+    """Gemini CLI streams its agents' calls. The others choose a model, look for loops or summarise."""
+    is_gemini_cli = "geminicli" in request.headers.get("User-Agent", "").lower()
+    return is_gemini_cli and request.path.endswith(":generateContent")
+
+
 def classify(request: web.BaseRequest) -> tuple[Kind, Api]:
     kind, format = _endpoint(_path(request))
+    if kind is Kind.CALL and _is_side_call(request):
+        kind = Kind.SIDE
     return kind if request.method == "POST" else Kind.OTHER, _api(request, format)
 
 

@@ -74,7 +74,8 @@ class Relay:
         try:
             if data and kind is Kind.CALL and (call := await self._views.call(data, sender)):
                 return await self._call(call)
-            view = await self._views.count(data, sender) if data and kind is Kind.COUNT else None
+            is_previewed = kind in (Kind.COUNT, Kind.SIDE)
+            view = await self._views.preview(data, sender) if data and is_previewed else None
             async with await self._send(view) as reply:
                 return await self._stream(reply)
         except (aiohttp.ClientError, TimeoutError) as error:

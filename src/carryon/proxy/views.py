@@ -97,8 +97,8 @@ class Views:
 
         return await self._start(work)
 
-    async def count(self, data: Body, sender: Sender) -> bytes | None:
-        """The view to count, if it isn't the request itself."""
+    async def preview(self, data: Body, sender: Sender) -> bytes | None:
+        """The view, if it isn't the request itself. Nothing is stored."""
 
         def work() -> bytes | None:
             if self._shadow or not (request := _to_fold(data)):

@@ -71,7 +71,7 @@ def relayed(tracking: Tracking, call: Call, at: int) -> None:
     change = clients.PLAN_CHANGES.get(call.name)
     if change and result.startswith(change):
         _keep(tracking, Aside(result.partition("\n")[0], "plan"), at)
-    if call.name == "skill" and (skill := clients.SKILL_RESULT.match(result)):
+    if call.name in clients.SKILL_READERS and (skill := clients.SKILL_RESULT.match(result)):
         _keep(tracking, Aside(result, "skill", skill[1]), at)
     _doubt(tracking, at, answers.doubtful_words(call), call)
     for note in map(voices.aside, reminders):
