@@ -13,7 +13,10 @@ from carryon.errors import CarryOnError, SettingsError
 from carryon.train.config import Config
 
 # What a resumed run may change: how long it runs, and where.
-FREE = ("output", "threads", "checkpoint_every", "ppo.updates", "sampling", "optimiser.pass_tokens")
+FREE = (
+    *("output", "threads", "checkpoint_every", "ppo.updates", "sampling"),
+    *("optimiser.pass_tokens", "optimiser.recompute"),
+)
 
 
 class Progress(Struct):
@@ -58,9 +61,18 @@ def _whole(output: Path) -> list[Path]:
     return sorted(output.glob("checkpoint-[0-9]*"))
 
 
+def _leave_out_frozen(models: list[Any], states: list[dict[str, Any]], folder: str) -> None:
+    """With LoRA, nearly all of both models is still what `model.path` holds."""
+    for model, state in zip(models, states, strict=False):  # FSDP saves its shards itself
+        for name, parameter in model.named_parameters(remove_duplicate=False):
+            if not parameter.requires_grad:
+                state.pop(name, None)
+
+
 def save(accelerator: Accelerator, output: Path, progress: Progress) -> None:
     partial = output / "checkpoint-partial"
-    accelerator.save_state(str(partial), safe_serialization=False)  # which keeps tied weights
+    with accelerator.register_save_state_pre_hook(_leave_out_frozen):
+        accelerator.save_state(str(partial), safe_serialization=False)  # which keeps tied weights
     accelerator.wait_for_everyone()
     if accelerator.is_main_process:
         (partial / "progress.json").write_bytes(msgspec.json.encode(progress))
@@ -74,7 +86,7 @@ def restore(accelerator: Accelerator, output: Path) -> Progress | None:
     if not (whole := _whole(output)):
         return None
     try:
-        accelerator.load_state(str(whole[-1]))
+        accelerator.load_state(str(whole[-1]), strict=False)
         return msgspec.json.decode((whole[-1] / "progress.json").read_bytes(), type=Progress)
     except Exception as error:  # each of its formats has errors of its own
         raise CarryOnError(f"{whole[-1]} can't be loaded: {error}") from error

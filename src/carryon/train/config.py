@@ -107,6 +107,7 @@ class Optimiser(_Table, frozen=True):
     weight_decay: Amount = 0.1
     max_gradient_norm: Positive = 1.0
     pass_tokens: Size = 8_192
+    recompute: bool = True
 
 
 class Config(_Table, frozen=True):

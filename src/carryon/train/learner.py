@@ -6,6 +6,7 @@ However a batch is split into ranks and passes, its gradient is that of one weig
 import math
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -13,6 +14,8 @@ from accelerate import Accelerator, DistributedType
 from accelerate.utils import gather_object
 from torch import Tensor
 from torch.distributed.checkpoint.state_dict import StateDictOptions, get_model_state_dict
+from torch.utils.checkpoint import checkpoint
+from transformers.modeling_layers import GradientCheckpointingLayer
 
 from carryon.errors import CarryOnError
 from carryon.train.config import Optimiser
@@ -50,12 +53,30 @@ def values(model: Any, ids: Tensor, rows: Tensor, at: Tensor) -> Tensor:
     return found
 
 
+def _recomputed(forward: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    if not torch.is_grad_enabled():
+        return forward(*args, **kwargs)
+    return checkpoint(forward, *args, use_reentrant=False, **kwargs)
+
+
+def _keep_only_inputs(model: Any) -> None:
+    """Each layer runs again in the backward pass, so that its activations need not be kept.
+
+    The model's own switch for this works only in training mode, which would turn dropout on.
+    """
+    for layer in model.modules():
+        if isinstance(layer, GradientCheckpointingLayer):
+            layer.forward = partial(_recomputed, layer.forward)
+
+
 class Learner:
     def __init__(
         self, accelerator: Accelerator, model: Any, read: Reading, lr: float, settings: Optimiser
     ) -> None:
         self._accelerator, self._read, self._settings = accelerator, read, settings
         self.is_sharded = accelerator.distributed_type == DistributedType.FSDP
+        if settings.recompute:
+            _keep_only_inputs(model)
         trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
         optimiser = torch.optim.AdamW(
             trainable, lr, settings.betas, weight_decay=settings.weight_decay

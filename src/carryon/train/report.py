@@ -1,14 +1,19 @@
 """Progress bars and TensorBoard curves. Only the main rank shows or writes anything."""
 
 import logging
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from statistics import fmean
 
+import torch
 from accelerate import Accelerator
 from rich.console import Console
 from rich.progress import track
 
 from carryon.train.episode import Episode
+
+GIB = 2**30
 
 log = logging.getLogger(__name__)
 
@@ -18,6 +23,7 @@ def measures(episode: Episode) -> dict[str, float]:
         "reward": episode.reward,
         "compactions": len(episode.summaries),
         "sampled_tokens": sum(len(segment.sampled) for segment in episode.segments),
+        "context_tokens": sum(len(segment.tokens) for segment in episode.segments),
         "summary_tokens": sum(segment.summary for segment in episode.segments),
         "cut_short": episode.ending != "done",
     }
@@ -25,6 +31,19 @@ def measures(episode: Episode) -> dict[str, float]:
 
 def means(rows: Sequence[dict[str, float]]) -> dict[str, float]:
     return {name: fmean(row[name] for row in rows) for name in rows[0]}
+
+
+@contextmanager
+def metered(name: str) -> Iterator[dict[str, float]]:
+    """Gives what a stage took, once it is over: its time, and on a GPU the most memory in use."""
+    taken: dict[str, float] = {}
+    on_gpu, began = torch.cuda.is_initialized(), time.monotonic()  # type: ignore[no-untyped-call]
+    if on_gpu:
+        torch.cuda.reset_peak_memory_stats()
+    yield taken
+    taken[f"{name}_seconds"] = time.monotonic() - began
+    if on_gpu:
+        taken[f"{name}_gib"] = torch.cuda.max_memory_allocated() / GIB
 
 
 class Report:

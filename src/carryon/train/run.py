@@ -18,7 +18,7 @@ from carryon.train import checkpoints, learner, models, ppo, start
 from carryon.train.config import Config
 from carryon.train.episode import Episode
 from carryon.train.learner import Learner
-from carryon.train.report import Report, means, measures
+from carryon.train.report import Report, means, measures, metered
 from carryon.train.source import Source, survivors
 
 
@@ -85,11 +85,14 @@ class _Run:
             config = replace(config, rollout=replace(config.rollout, compactions=0))
         last = self._warmup + settings.updates
         for n in self._report.track("Learning", range(progress.rounds, last)):
-            episodes, numbers = self._collect(
-                config, f"round/{n}", settings.episodes, self._repeats
-            )
+            with metered("sampling") as sampling:
+                episodes, numbers = self._collect(
+                    config, f"round/{n}", settings.episodes, self._repeats
+                )
             actor = self.actor if n >= self._warmup else None
-            numbers |= ppo.update(actor, self._critic, episodes, settings)
+            with metered("learning") as learning:
+                losses = ppo.update(actor, self._critic, episodes, settings)
+            numbers |= losses | sampling | learning
             self._report.log(n, numbers)
             progress.curve.append(numbers)
             progress.rounds = n + 1
