@@ -44,6 +44,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     model_timeout: Annotated[float, _about("Seconds for one call to the fold model.", gt=0)] = 180
     prompts: Annotated[str, _about("A folder of prompts that replace the built-in ones.")] = ""
     instructions: Annotated[str, _about("Text to add to the fold model's prompts.")] = ""
+    trained: Annotated[str, _about("A trained model's folder, for the strategy compactionrl.")] = ""
     preset: Annotated[str, _about("default, or paper for the published method.")] = "default"
     upstream: Annotated[str, _about("The server that gets requests. Default: each vendor.")] = ""
     tokens: dict[str, str] = {}

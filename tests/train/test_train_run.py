@@ -73,7 +73,7 @@ def test_a_warm_start_is_not_saved_over_the_weights_that_it_has_open(small, monk
     monkeypatch.setattr(models, "export", export := Mock(wraps=models.export))
     run.train(settings := small("warm_start.steps=1", "warm_start.episodes=4", "ppo.updates=0"))
     source, _, folder = export.call_args_list[0].args
-    assert not Path(source.path).is_relative_to(folder)
+    assert not Path(source.model.path).is_relative_to(folder)
     assert [path.name for path in Path(settings.output).glob("start*")] == ["start"]
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 import typer
 
-from carryon.cli.options import AsJson, Budget, Model, ModelUrl
+from carryon.cli.options import AsJson, Budget, Model, ModelUrl, Trained
 from carryon.cli.printing import complain, say, say_json, say_table
 from carryon.errors import SettingsError, needing, require_python_314
 from carryon.settings import describe
@@ -145,6 +145,7 @@ def evaluate(
     model: Model = None,
     model_url: ModelUrl = None,
     prompts: Prompts = None,
+    trained: Trained = None,
     spend: Spend = None,
     out: Annotated[
         Path, typer.Option(help="The folder for the logs and folds.jsonl. A run in it is resumed.")
@@ -157,6 +158,7 @@ def evaluate(
 
     names = list(dict.fromkeys(strategy or ("full", "window", "cleared", "carryon")))
     options = {"budget": budget, "model": model, "model_url": model_url, "prompts": prompts}
+    options["trained"] = trained
     purse = Purse(spend)
     with redirect_stdout(sys.stderr):  # a task's own printing must not enter the report
         evaluation = _evaluation(

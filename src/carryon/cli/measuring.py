@@ -10,7 +10,7 @@ import typer
 
 from carryon.cli import each_log
 from carryon.cli.each_log import Progress
-from carryon.cli.options import AsJson, Budget, Html, Model, ModelUrl, Preset
+from carryon.cli.options import AsJson, Budget, Html, Model, ModelUrl, Preset, Trained
 from carryon.cli.printing import complain, say, say_json, say_table
 from carryon.core.text import counted
 from carryon.errors import CarryOnError
@@ -124,6 +124,7 @@ def replay(
     strategy: Annotated[
         list[str] | None, typer.Option(help="Add one that needs a model, such as paper or summary.")
     ] = None,
+    trained: Trained = None,
     misses: Annotated[bool, typer.Option("--misses", help="List CarryOn's misses.")] = False,
     html: Html = None,
     as_json: AsJson = False,
@@ -135,6 +136,7 @@ def replay(
     if everything and logs:
         raise CarryOnError("give either logs or --all")
     options = {"budget": budget, "model": model, "model_url": model_url, "preset": preset}
+    options["trained"] = trained
     job = partial(_replay, options, strategy or [], prices, bool(html))
     paths = every_log() if everything else _paths(logs)
     runs, sections, errors = _measured(job, paths, logs, html)

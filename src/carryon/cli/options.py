@@ -12,6 +12,7 @@ StorePath = Annotated[str | None, typer.Option("--store", help=describe("store")
 Workspace = Annotated[str | None, typer.Option(help=describe("workspace"))]
 Model = Annotated[str | None, typer.Option(help=describe("model"))]
 ModelUrl = Annotated[str | None, typer.Option(help=describe("model_url"))]
+Trained = Annotated[str | None, typer.Option(help=describe("trained"))]
 Preset = Annotated[str | None, typer.Option(help=describe("preset"))]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 ConversationId = Annotated[

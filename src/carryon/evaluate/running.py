@@ -16,6 +16,7 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 from msgspec import Struct, structs
 
 from carryon import settings
+from carryon.core import summaries
 from carryon.core.messages import Json, digest
 from carryon.errors import SettingsError
 from carryon.evaluate import catalog, trial
@@ -75,6 +76,8 @@ def _claim(folder: Path, plan: Plan, options: Mapping[str, Any]) -> None:
     named = {k: v for k, v in options.items() if k != "model" or isinstance(v, str)}
     chosen = settings.load(**named)
     prompts = sorted(Path(chosen.prompts).expanduser().glob("*.md")) if chosen.prompts else []
+    if chosen.trained:
+        prompts += Path(chosen.trained).expanduser().glob(summaries.FILE)
     values = {name: getattr(chosen, name) for name in _FOLDING} | structs.asdict(plan)
     values["prompts"] = [file.read_bytes() for file in prompts]
     ours = {
@@ -152,7 +155,7 @@ class Evaluation:
                 raise SettingsError(f"strategy must be one of: {', '.join(trial.NAMES)}")
             if name == trial.NATIVE and type(agent.api).compact is ModelAPI.compact:
                 raise SettingsError(f"the agent {plan.agent} has no native compaction")
-            trial.make(name, options).close()
+            trial.make(name, options, trial.own_model(name, agent)).close()
         _claim(folder, plan, options)
         tasks = []
         for task in self._tasks:

@@ -24,6 +24,7 @@ from carryon.calls.tools import Tools
 from carryon.core.messages import Json
 from carryon.core.usage import Usage
 from carryon.evaluate.messages import as_chat, from_chat
+from carryon.evaluate.own_model import OwnModel
 from carryon.evaluate.results import Effort, FoldRecord
 from carryon.evaluate.spending import Paying, Purse
 from carryon.measure import rework, strategies
@@ -43,8 +44,18 @@ RECALL = "recall"
 LEAST_ANTHROPIC_TRIGGER = 50_000  # tokens; its API compacts no shorter request
 
 
-def make(name: str, options: Mapping[str, Any]) -> strategies.Strategy:
+def own_model(name: str, agent: Model) -> OwnModel | None:
+    """Where the agent writes a strategy's summaries. A script can't, so the fold model does."""
+    is_scripted = type(agent.api).__name__ == "Scripted"  # its module imports this one
+    return OwnModel() if name == strategies.COMPACTION_RL and not is_scripted else None
+
+
+def make(
+    name: str, options: Mapping[str, Any], writer: OwnModel | None = None
+) -> strategies.Strategy:
     base, own = VARIANTS.get(name, (name, {}))
+    if writer:
+        own = {"model": writer}
     return strategies.make(base, **{**options, **own})
 
 
@@ -77,8 +88,10 @@ class _Native(CompactionNative):
 
 
 class _Conversation:
-    def __init__(self, strategy: strategies.Strategy, purse: Purse) -> None:
-        self.strategy, self.paying = strategy, Paying(strategy, purse)
+    def __init__(
+        self, strategy: strategies.Strategy, writer: OwnModel | None, purse: Purse
+    ) -> None:
+        self.strategy, self.writer, self.paying = strategy, writer, Paying(strategy, purse)
         self.meter = Meter()
         self.history: list[Json] = []
         self.native: Compact | None = None
@@ -108,20 +121,24 @@ class Trial:
 
         return [ToolDef(look_up, RECALL, recall.DESCRIPTION, ToolParams(**recall.SCHEMA))]
 
-    def _of(self, messages: Sequence[ChatMessage]) -> _Conversation:
+    def _of(self, model: Model, messages: Sequence[ChatMessage]) -> _Conversation:
         opening = next((message.text for message in messages if message.role == "user"), "")
         if opening not in self._conversations:
-            strategy = make(self._name, self._options)
-            self._conversations[opening] = _Conversation(strategy, self._purse)
+            writer = own_model(self._name, model)
+            strategy = make(self._name, self._options, writer)
+            self._conversations[opening] = _Conversation(strategy, writer, self._purse)
         return self._conversations[opening]
 
     async def view(
         self, model: Model, messages: list[ChatMessage], tools: Any
     ) -> list[ChatMessage]:
-        own, history = self._of(messages), as_chat(messages)
+        own, history = self._of(model, messages), as_chat(messages)
         async with own.lock:
             written, compacted = len(own.strategy.folds), self._native.used.calls
-            view = await asyncio.to_thread(own.strategy.view, history)
+            if own.writer:
+                view = await own.writer.view(own.strategy, model, history, messages, tools)
+            else:
+                view = await asyncio.to_thread(own.strategy.view, history)
             sent = from_chat(view, history, messages)
             if self._name == NATIVE:
                 if own.native is None:
@@ -150,7 +167,9 @@ class Trial:
         sent: list[ChatMessage],
         output: ModelOutput,
     ) -> None:
-        own = self._of(messages)
+        own = self._of(model, messages)
+        if own.writer and output.usage:
+            own.strategy.answered(wire.usage_of(output.usage))
         if own.native:
             await own.native.record_output(sent, output)
         size, cached = own.meter.sent[-1], own.meter.cached[-1]

@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Callable
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from carryon import settings
 from carryon.context import Context
@@ -12,10 +13,17 @@ from carryon.core.presets import PRESETS
 from carryon.core.usage import Usage
 from carryon.errors import SettingsError, needing
 from carryon.measure import baselines
+from carryon.measure.compaction import asking
+from carryon.measure.compaction.sizes import Estimated, Trained
+from carryon.measure.compaction.viewing import Compacting
+
+if TYPE_CHECKING:
+    from carryon.fold.model.client import FoldModel
 
 PROVIDERS_THRESHOLD = 150_000
 MOST_THRESHOLD = 1 / 6  # of a context that is smaller than the paper's
-SUMMARIES = ("summary", "guided", "threshold", "compactionrl")
+COMPACTION_RL = "compactionrl"
+SUMMARIES = ("summary", "guided", "threshold", COMPACTION_RL)
 NAMES = ("full", "window", "cleared", "carryon", *list(PRESETS)[1:], *SUMMARIES)
 
 
@@ -63,31 +71,61 @@ class _CarryOn(Strategy):
         self.context.report(self._served, usage)
 
 
-def _summary_terms(name: str, chosen: settings.Settings) -> tuple[int, int, int]:
-    """The context's size, the free tokens under which it is summarised, and the steps that stay."""
-    if name == "threshold":
-        return PROVIDERS_THRESHOLD, 0, 0
-    if name == "compactionrl":
-        context = chosen.window or summaries.CONTEXT
-        threshold = min(summaries.THRESHOLD, int(context * MOST_THRESHOLD))
-        return context, threshold, summaries.KEPT_STEPS
-    return chosen.budget, 0, 0
+class _CompactionRL(Strategy):
+    def __init__(self, chosen: settings.Settings, built: Any) -> None:
+        super().__init__(lambda history: self._compacting.view(history, self.request))
+        sizes = Trained(Path(chosen.trained).expanduser()) if chosen.trained else Estimated()
+        terms = sizes.terms if isinstance(sizes, Trained) else _published(chosen)
+        self._compacting = Compacting(terms, sizes, self._asker(chosen, built), self._written)
+
+    def _asker(self, chosen: settings.Settings, built: Any) -> asking.Ask:
+        if isinstance(built, asking.Asker):
+            return built.ask
+        if callable(built):
+            return asking.through(built)
+        model = _fold_model(COMPACTION_RL, chosen, built)
+        self.model, self.close = model.name, model.close
+        from carryon.measure.compaction import named
+
+        return named.through(model)
+
+    def _written(self, answer: asking.Answer) -> None:
+        self.folds.append(answer.text)
+        self.usage += answer.usage
+        self.model = answer.model or self.model
+
+    def answered(self, usage: Usage) -> None:
+        self._compacting.answered(usage)
 
 
-def _summary(name: str, chosen: settings.Settings, built: Any) -> Strategy:
+def _published(chosen: settings.Settings) -> summaries.Terms:
+    with needing("model"):
+        from carryon.fold.model.client import prompts_of
+
+    context = chosen.window or summaries.CONTEXT
+    threshold = min(summaries.THRESHOLD, int(context * MOST_THRESHOLD))
+    return summaries.Terms(context, threshold, summaries.KEPT_STEPS, prompts_of(chosen)["summary"])
+
+
+def _fold_model(name: str, chosen: settings.Settings, built: Any) -> FoldModel:
     if not (built or chosen.model):
         raise SettingsError(f"the strategy {name} needs a model: set `model`")
     with needing("model"):
         from carryon.fold.model.client import FoldModel
-        from carryon.measure.summarising import Summarising, Terms
 
+    return FoldModel(chosen, built)
+
+
+def _summary(name: str, chosen: settings.Settings, built: Any) -> Strategy:
     def spent(used: Usage) -> None:
         strategy.usage += used
 
-    model, strategy = FoldModel(chosen, built), Strategy()
+    model, strategy = _fold_model(name, chosen, built), Strategy()
+    from carryon.measure.summarising import Summarising
+
     prompt = "guided" if name == "guided" else "summary"
-    terms = Terms(prompt, *_summary_terms(name, chosen))
-    strategy.view = Summarising(model, terms, spent, strategy.folds.append)
+    limit = PROVIDERS_THRESHOLD if name == "threshold" else chosen.budget
+    strategy.view = Summarising(model, prompt, limit, spent, strategy.folds.append)
     strategy.model, strategy.close = model.name, model.close
     return strategy
 
@@ -105,6 +143,8 @@ def make(name: str, **options: Any) -> Strategy:
         built = options.pop("model", None)
     options.pop("versions", None)
     chosen = settings.load(**options)
+    if name == COMPACTION_RL:
+        return _CompactionRL(chosen, built)
     if name in SUMMARIES:
         return _summary(name, chosen, built)
     if name == "full":

@@ -1,7 +1,6 @@
 """The summary baselines: a model rewrites all that came before, and the agent waits for it."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from carryon import wire
 from carryon.core import summaries
@@ -15,34 +14,27 @@ from carryon.fold.model.client import FoldModel
 from carryon.wire.history import History
 
 
-class Terms(NamedTuple):
-    prompt: str  # its name
-    context: int  # tokens
-    threshold: int = 0  # a summary is written when fewer of them are free
-    keep: int = 0  # steps that stay whole after it
-
-
 class Summarising:
     """Maps each history of one conversation to what is sent."""
 
     def __init__(
         self,
         model: FoldModel,
-        terms: Terms,
+        prompt: str,
+        limit: int,
         spent: Callable[[Usage], object],
         folded: Callable[[str], object],
     ) -> None:
-        self._model, self._terms, self._spent, self._folded = model, terms, spent, folded
+        """`prompt` is a prompt's name. A summary is written past `limit` tokens."""
+        self._model, self._prompt, self._limit = model, prompt, limit
+        self._spent, self._folded = spent, folded
         self._known, self._summary = History(""), ""
         self._cut = 0  # steps that the summary replaces
-        self._newest = 0  # the last step that it has seen
 
     def __call__(self, history: list[Json]) -> list[Json]:
         self._known.update(history)
         if self._is_due():
-            self._summary = self._write()
-            self._newest = len(self._known.steps)
-            self._cut = self._newest - self._terms.keep
+            self._summary, self._cut = self._write(), len(self._known.steps)
             self._folded(self._summary)
         return self._view(history) if self._cut else history
 
@@ -51,13 +43,12 @@ class Summarising:
         return [*steps[:head], *steps[max(self._cut, head) :]]
 
     def _is_due(self) -> bool:
-        terms, count = self._terms, len(self._known.steps)
         used = estimate(self._summary) + sum(step.tokens for step in self._shown())
-        can_cut = count - terms.keep > max(self._cut, self._known.head) and count > self._newest
-        return can_cut and summaries.is_due(terms.context, used, terms.threshold)
+        can_cut = len(self._known.steps) > max(self._cut, self._known.head)
+        return can_cut and used > self._limit
 
     def _write(self) -> str:
-        model, prompt, text = self._model, self._terms.prompt, ""
+        model, prompt, text = self._model, self._prompt, ""
         if self._summary:
             text = f"Your earlier summary:\n{self._summary}\n\nSince then:\n"
         text += briefs.steps_within(self._shown(), model.room(prompt) - estimate(text))
@@ -69,11 +60,8 @@ class Summarising:
 
     def _view(self, history: list[Json]) -> list[Json]:
         known = self._known
-        seen = known.steps[known.head : self._newest]
-        messages = [history[step.start : step.end] for step in seen]
-        kept = summaries.rebuilt([], [], messages, self._terms.keep)
         writer = wire.choose((message.wire for message in known.messages), known.sources, None)
         sent = history[: known.head_end]
         writer.insert(sent, summaries.HEADER + self._summary)
-        writer.resume(sent, [*kept, *history[seen[-1].end :]])
+        writer.resume(sent, history[known.steps[: self._cut][-1].end :])
         return sent

@@ -50,7 +50,8 @@ def follow(
         for trace in traces.values():
             strategy, meter = trace.strategy, trace.meter
             strategy.now = run.calls[number].time or strategy.now
-            strategy.request = tariff.request(number)
+            if strategy.context:  # its prompt is filler, which no model must be sent
+                strategy.request = tariff.request(number)
             meter.add(strategy.view(messages))
             used = tariff.reported(number, meter.sent[-1], meter.cached[-1], meter.rewritten)
             strategy.answered(used)

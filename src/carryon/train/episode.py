@@ -5,6 +5,7 @@ Only the first time are they trained.
 """
 
 from collections.abc import Generator
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -89,8 +90,8 @@ def play(episode: Episode, task: str, template: Template, settings: Rollout) -> 
             episode.summaries.append(template.decode(summary))
             said = [token for token in summary if token not in template.stops]
             message = template.user(template.encode(settings.summary_header) + said)
-            context = summaries.rebuilt(head, message, steps, settings.keep)
             segment, steps = Segment(), steps[-settings.keep :]
+            context = [*head, *message, *chain.from_iterable(steps)]
         if not (reply := (yield from sample(context, settings.reply_tokens))):
             return
         seen = yield template.decode(reply)

@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import torch
+from msgspec.structs import asdict
 from tokenizers import Tokenizer, models, pre_tokenizers
 from torch import Tensor, nn
 from transformers import (
@@ -13,10 +15,11 @@ from transformers import (
     PreTrainedTokenizerFast,
 )
 
+from carryon.core import summaries
 from carryon.errors import SettingsError, needing
-from carryon.train.config import Config, Model, Shape
+from carryon.train.config import Config, Model, Rollout, Shape
 from carryon.train.environment import specimen
-from carryon.train.template import PLAIN
+from carryon.train.template import PLAIN, Template
 
 type Weights = dict[str, Any]
 MARKS = ("<unknown>", "<system>", "<user>", "<assistant>", "<end>")
@@ -104,10 +107,25 @@ class Critic(nn.Module):
         return values[..., 0].float()
 
 
-def export(settings: Model, weights: Weights, folder: Path) -> None:
-    """Save a folder that transformers loads by itself: LoRA is merged in."""
+def _sampling_as_trained(model: Any, template: Template, rollout: Rollout) -> None:
+    """Servers take their defaults from these, and a cut distribution is not the one that was trained."""
+    model.generation_config.update(
+        do_sample=True, temperature=rollout.temperature, top_k=0, top_p=1.0,
+        min_p=None, repetition_penalty=1.0, eos_token_id=sorted(template.stops),
+    )  # fmt: skip
+
+
+def export(config: Config, weights: Weights, folder: Path) -> None:
+    """Save a folder that transformers loads by itself, with LoRA merged in, and how it compacts."""
+    settings, rollout = config.model, config.rollout
     with torch.random.fork_rng(devices=[]):
         model = load_policy(settings)
     model.load_state_dict(weights, strict=False)
-    (model.merge_and_unload() if settings.lora_rank else model).save_pretrained(folder)
-    load_tokenizer(settings.path).save_pretrained(folder)
+    model = model.merge_and_unload() if settings.lora_rank else model
+    tokenizer = load_tokenizer(settings.path)
+    template = Template(tokenizer, rollout.system)
+    _sampling_as_trained(model, template, rollout)
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    terms = msgspec.convert(asdict(rollout) | {"framing": template.framing()}, summaries.Terms)
+    (folder / summaries.FILE).write_bytes(msgspec.json.format(msgspec.json.encode(terms)))

@@ -122,7 +122,7 @@ def train(config: Config, resume: bool = False) -> Result | None:
             run.learn()
             weights = run.actor.weights()
             if accelerator.is_main_process:
-                models.export(config.model, weights, output / "model")
+                models.export(config, weights, output / "model")
             after, summaries = run.test()
     accelerator.end_training()
     if not accelerator.is_main_process:

@@ -52,7 +52,7 @@ class Source:
         if config.sampling.server:
             weights, folder = self._actor.weights(), Path(config.output) / "served"
             if self._accelerator.is_main_process:
-                models.export(config.model, weights, folder)
+                models.export(config, weights, folder)
                 server.publish(config.sampling, folder, version)
             self._accelerator.wait_for_everyone()
         self._worker.load(self._actor.weights() if self._has_copy else {}, version)

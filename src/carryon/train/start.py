@@ -63,7 +63,7 @@ def prepared(accelerator: Accelerator, config: Config, report: Report) -> Config
         weights = _imitate(accelerator, config, report)
         accelerator.free_memory()
         if accelerator.is_main_process:
-            models.export(config.model, weights, partial)
+            models.export(config, weights, partial)
     if accelerator.is_main_process:
         partial.rename(folder)
         shutil.rmtree(untaught, ignore_errors=True)

@@ -5,6 +5,7 @@ from typing import Any
 
 from jinja2 import TemplateError
 
+from carryon.core.summaries import Framing
 from carryon.errors import SettingsError
 
 # For a model that was never tuned to chat.
@@ -20,7 +21,7 @@ class Template:
     """Learns what surrounds each message by rendering a conversation of markers."""
 
     def __init__(self, tokenizer: Any, system: str = "") -> None:
-        self._tokenizer = tokenizer
+        self._tokenizer, self._system = tokenizer, system
         opening = [{"role": "system", "content": system}] if system else []
 
         def render(*texts: str, prompt: bool = False) -> str:
@@ -48,6 +49,23 @@ class Template:
         if not stops:
             raise SettingsError("`model.path`: the tokenizer has no token that ends a reply")
         self.stop, self.stops = stops[0], frozenset(stops)
+
+    def _refuses_two_user_messages(self) -> bool:
+        messages = [{"role": "user", "content": text} for text in (FIRST, SECOND)]
+        try:
+            self._tokenizer.apply_chat_template(messages, tokenize=False)
+        except TemplateError:
+            return True
+        return False
+
+    def framing(self) -> Framing:
+        return Framing(
+            opening=len(self._start) - len(self._user_start) - len(self.encode(self._system)),
+            user=len(self.user([])),
+            reply=len(self.reply_start) + len(self._reply_end),
+            cue=len(self.reply_start),
+            alternates=self._refuses_two_user_messages(),
+        )
 
     def encode(self, text: str) -> list[int]:
         # Text that spells a special token must not end its own message.

@@ -58,8 +58,8 @@ def progress(event: Json) -> Progress:
     delta = event.get("delta") if type_of(event).endswith("_delta") else None
     if delta:
         return Progress(delta.get("text", ""), ends=delta.get("stop_reason") in _FINISHED)
-    if event.get("stop_reason") in _FINISHED:
-        return Progress(blocks.text_in(event["content"]), ends=True)
+    if reason := event.get("stop_reason"):
+        return Progress(blocks.text_in(event["content"]), ends=reason in _FINISHED)
     return Progress(calls=type_of(event.get("content_block")) == "tool_use")
 
 

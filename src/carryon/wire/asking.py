@@ -10,10 +10,14 @@ from carryon.wire.history import plain
 from carryon.wire.request import Request
 
 
-def with_instruction(view: Any, instruction: str) -> Any:
-    """A message list or a whole request, in the same form. The given one is not changed."""
+def with_instruction(view: Any, instruction: str, writer: wire.Wire | None = None) -> Any:
+    """A message list or a whole request, in the same form. The given one is not changed.
+
+    `writer` settles the format, where the messages could be meant for several.
+    """
     request = Request(view)
     messages = [plain(message) for message in request.messages]
     evidence = (wire.read(message).wire for message in messages)
-    wire.choose(evidence, messages, request.fields).insert(messages, instruction)
+    writer = writer or wire.choose(evidence, messages, request.fields)
+    writer.insert(messages, instruction)
     return request.with_messages(messages)

@@ -26,9 +26,13 @@ class Closing:
             self._ended |= progress.ends
 
     @property
+    def so_far(self) -> str:
+        return "".join(self._texts)
+
+    @property
     def text(self) -> str:
         """Nothing until the reply is complete, and nothing if the agent has a call to answer."""
-        return "".join(self._texts) if self._ended and not self.makes_calls else ""
+        return self.so_far if self._ended and not self.makes_calls else ""
 
 
 def closing_text(response: Any) -> str:

@@ -10,8 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from pydantic_ai import Agent, NativeOutput
+from pydantic_ai.direct import model_request
 from pydantic_ai.exceptions import UserError
-from pydantic_ai.models import Model, infer_model
+from pydantic_ai.messages import ModelMessage, ModelResponse
+from pydantic_ai.models import Model, ModelRequestParameters, infer_model
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RunUsage
 
 from carryon import models
@@ -112,6 +116,16 @@ class FoldModel:
         if result.response.finish_reason in ("length", "content_filter"):
             raise Refused("its reply was cut off")
         return result.output
+
+    async def reply(
+        self, messages: list[ModelMessage], tools: list[ToolDefinition], settings: ModelSettings
+    ) -> ModelResponse:
+        """The model's next message in a conversation. No tool is run."""
+        offered = ModelRequestParameters(function_tools=tools)
+        async with asyncio.timeout(self._settings.model_timeout):
+            return await model_request(
+                self._model, messages, model_settings=settings, model_request_parameters=offered
+            )
 
     def close(self) -> None:
         async def stop() -> None:
