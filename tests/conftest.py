@@ -22,13 +22,15 @@ pytest.register_assert_rewrite("scripted")
 # A shell starts a background job with Ctrl-C ignored, which the programs under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+CLIENTS_HOMES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "COPILOT_HOME")
+
 
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     """An empty home folder, so that no test reaches the user's store, settings or logs."""
     folder = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
-        if name.startswith(("CARRYON_", "XDG_")) or name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"):
+        if name.startswith(("CARRYON_", "XDG_", "CLINE_")) or name in CLIENTS_HOMES:
             monkeypatch.delenv(name)
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(folder))

@@ -15,20 +15,26 @@ CALL_NAME, PLAN_TITLE = 160, 120  # characters
 _REFUSAL = re.compile(
     r"The user doesn't want to (?:proceed with this tool use|take this action)"
     r"|The user rejected permission to use this specific tool call"
-    r"|(?:exec command|patch) rejected by user|\[Operation Cancelled\] Reason: User denied execution"
+    r"|(?:exec command|patch) rejected by user"
+    r"|The user rejected this tool call\.|This tool call was rejected by the user"
+    r"|\[Operation Cancelled\] Reason: User denied execution"
 )
 # The client's own rules refused the call, or it doesn't say who did.
 _DENIAL = re.compile(
     r"Permission (?:to use \S++ .*has been|for this (?:tool use|action) (?:was|has been)) denied"
+    r"|Permission (?:to run this tool was denied|denied because no interactive user)"
+    r"|Tool approval requires an interactive session"
 )
-_REASON = re.compile(r"(?:the user said|following feedback|reason for the rejection):\s*")
+_REASON = re.compile(
+    r"(?:the user said|following feedback|reason for the rejection|User feedback):\s*"
+)
 _AFTER_REASON = "\n\nNote: The user's next message"
 _PLAN_FEEDBACK, _AFTER_FEEDBACK = "Plan rejected. User feedback: ", "\n\nThe plan is stored at: "
 _NOT_A_REASON = "The user wants to clarify these questions."  # the client's words, for a button
 _WAS_RUNNING = "this call was stopped while running"
 _ANSWER_OPENING = re.compile(
     r"(?:User has answered(?: your questions)?|Your questions have been answered"
-    r"|The user (?:answered|responded)):\s*"
+    r"|The user (?:answered|responded)|User (?:selected|responded)):\s*"
 )
 _ANSWER_ENDING = ". You can now continue with "
 _NO_ANSWER = (
@@ -36,6 +42,8 @@ _NO_ANSWER = (
     "No response after",
     "[Request interrupted",
     "User dismissed ask_user",
+    "User skipped question",
+    "User cancelled the request",
 )
 # These wrap each answer in words of their own. An agent's own tool returns it bare.
 _WRAPS_ANSWERS = ("AskUserQuestion", "question")
@@ -110,6 +118,8 @@ def _chosen(result: str) -> str:
     if not isinstance(answers, dict):
         return ""
     chosen = {id: "; ".join(strings_in(answer)) for id, answer in answers.items()}
+    if chosen.keys() == {"0"}:  # the number of the only question
+        return chosen["0"]
     return "\n".join(f"{id}: {text}" for id, text in chosen.items() if text)
 
 

@@ -38,7 +38,7 @@ def handoff(
         Path | None,
         typer.Argument(
             metavar="[LOG]",
-            help="Default: this folder's last conversation, stored or in a Claude Code or Codex log.",
+            help="Default: this folder's last conversation, stored or in an agent's log.",
         ),
     ] = None,
     conversation: ConversationId = None,

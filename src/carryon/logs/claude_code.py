@@ -6,9 +6,9 @@ from carryon import wire
 from carryon.calls import clients
 from carryon.calls.voices import Voices
 from carryon.logs.content import (
+    all_injected,
     assistant,
     checked,
-    injected,
     provider_usage,
     text_block,
     text_of,
@@ -54,7 +54,7 @@ def read(log: Log) -> Run:
         elif kind == "user":
             blocks = _content(row)
             queue.delivered(blocks)
-            said = _as_injected(blocks) if _is_clients(row) else _as_typed(blocks, history)
+            said = all_injected(blocks) if _is_clients(row) else _as_typed(blocks, history)
             history.add(user(said), time=row.time("timestamp"))
         elif kind == FORKED_AGENT:
             history.inherit()
@@ -101,7 +101,7 @@ class _Queue:
         if self._unmatched[text_of(blocks)] >= 0:
             return []
         self.delivered(blocks)
-        return _as_injected(blocks) if _is_clients(attachment) else blocks
+        return all_injected(blocks) if _is_clients(attachment) else blocks
 
     def delivered(self, blocks: list[Message]) -> None:
         if self.waiting and text_of(self.waiting[0]) == text_of(blocks):
@@ -198,10 +198,3 @@ def _is_bare(block: Message) -> bool:
     voices = Voices()
     voices.hear(wire.read(user([block])))
     return voices.typed == [block["text"]]
-
-
-def _as_injected(blocks: list[Message]) -> list[Message]:
-    return [
-        {**block, "text": injected(block["text"])} if block.get("type") == "text" else block
-        for block in blocks
-    ]

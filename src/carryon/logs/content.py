@@ -44,6 +44,12 @@ def call_block(call_id: str, name: str, arguments: dict[str, Any]) -> Message:
     return {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
 
 
+def arguments(call: Node, key: str) -> dict[str, Any]:
+    """A tool may take free text, such as a patch."""
+    given = call.data.get(key) or {}
+    return given if isinstance(given, dict) else {"input": given}
+
+
 def result_block(call_id: str, content: str | list[Message], *, failed: bool = False) -> Message:
     block = {"type": "tool_result", "tool_use_id": call_id, "content": content}
     return {**block, "is_error": True} if failed else block
@@ -68,6 +74,13 @@ def injected(text: str) -> str:
     if is_marked or not text.strip():
         return text
     return f"<system-reminder>\n{text}\n</system-reminder>"
+
+
+def all_injected(blocks: list[Message]) -> list[Message]:
+    return [
+        {**block, "text": injected(block["text"])} if block.get("type") == "text" else block
+        for block in blocks
+    ]
 
 
 def as_summary(text: str) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from carryon.core.text import strings_in
 from carryon.core.usage import Usage
 from carryon.errors import LogError
 from carryon.logs.content import as_summary, injected, unrecorded_call, user
@@ -100,6 +101,11 @@ class History:
     def mark(self) -> Mark:
         return Mark(len(self.turns) - 1, len(self.turns[-1].said))
 
+    def before_replies(self, count: int) -> Mark:
+        """The point just before the last `count` replies."""
+        turn = max(len(self.turns) - 1 - count, 0)
+        return Mark(turn, len(self.turns[turn].said))
+
     def compact(
         self,
         summary: str | None,
@@ -108,8 +114,7 @@ class History:
     ) -> None:
         """From here the agent saw `opening` (by default the summary), then all from `kept_from`."""
         if len(self.turns) == 1:  # the log starts here, so nothing else tells of what came before
-            for message in opening or ([self._user(as_summary(summary))] if summary else []):
-                self.add(message)
+            self._start_with(summary, opening or [])
             return
         opening = opening or ([self._user(summary)] if summary else [])
         now = self.mark()
@@ -142,6 +147,14 @@ class History:
         return Run(
             source, self._format.NAME, messages, calls, compactions, model, folder, tools or []
         )
+
+    def _start_with(self, summary: str | None, opening: list[Message]) -> None:
+        """What stayed in view may hold the user's own words, beside the summary."""
+        for message in opening:
+            if not (summary and summary in "".join(strings_in(message))):
+                self.add(message)
+        if summary:
+            self.add(self._user(as_summary(summary)))
 
     def _user(self, text: str) -> Message:
         if self._format.NAME == "gemini":

@@ -14,7 +14,8 @@ from carryon.logs.packing import plain_name
 _OPENING_BYTES = (1 << 15, 1 << 25)
 
 
-def folder(variable: str, default: str) -> Path:
+def folder(variable: str, default: str | Path) -> Path:
+    """The folder that a variable names. A relative default is within the user's home."""
     return Path(os.environ.get(variable) or Path.home() / default).expanduser()
 
 

@@ -7,7 +7,13 @@ from pathlib import Path
 from typing import Protocol
 
 from carryon.errors import LogError
-from carryon.logs import claude_code_files, codex_files
+from carryon.logs import (
+    claude_code_files,
+    cline_files,
+    codex_files,
+    copilot_cli_files,
+    gemini_cli_files,
+)
 from carryon.logs.packing import plain_name
 
 _SUFFIXES = (".json", ".jsonl")
@@ -29,6 +35,9 @@ class Client(Protocol):
 CLIENTS: dict[str, Client] = {
     "Claude Code": claude_code_files,
     "Codex": codex_files,
+    "Gemini CLI": gemini_cli_files,
+    "Cline": cline_files,
+    "Copilot CLI": copilot_cli_files,
 }
 _NONE_FOUND = f"found no log of {', '.join(CLIENTS)}"
 
