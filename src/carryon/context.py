@@ -5,6 +5,7 @@ import logging
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack, overload
 
@@ -17,6 +18,7 @@ from carryon.core.identity import Client, Sender
 from carryon.core.usage import Usage
 from carryon.errors import CarryOnError
 from carryon.recall import Recalled
+from carryon.runtime.asides import Asides
 from carryon.runtime.folding import Folding
 from carryon.runtime.handing import Handing
 from carryon.runtime.journal import Clock
@@ -32,6 +34,7 @@ from carryon.runtime.traffic import Traffic
 from carryon.runtime.visiting import Visits, Which
 from carryon.store.projects import Project
 from carryon.store.store import Conversation, Store
+from carryon.wire.asking import with_instruction
 from carryon.wire.closing import closing_text
 from carryon.wire.refusals import Refusal
 from carryon.wire.request import Request
@@ -71,7 +74,7 @@ class Context:
         clock: Clock = time.time,
         **other: Any,
     ) -> None:
-        """`model` is "provider:name" or a pydantic-ai model. `other` takes any other setting."""
+        """`model` is "agent", "provider:name" or a pydantic-ai model. `other` takes any setting."""
         named, built = (model, None) if isinstance(model, str) else (None, model)
         self.settings = chosen = settings.load(
             workspace=workspace, budget=budget, store=store, model=named, **other
@@ -91,6 +94,7 @@ class Context:
         self._remembering = Remembering(self._projects, self._steerer)
         self._retention = Retention(self._store, chosen, clock)
         self._on_fold = on_fold
+        self._asides = Asides()
 
     @overload
     def view(self, messages: Mapping[str, Any], **options: Unpack[Options]) -> dict[str, Any]: ...
@@ -143,9 +147,9 @@ class Context:
         with self._visits.visit(request, Sender(caller, name, client), advance) as session:
             # Where another replica's fold was committed first, that one is served.
             own = next((each for each in made if each and each is session.lineage.fold), None)
-            served = served_by(session, request, folded=own is not None)
+            wants_brief = self._folding.prepare(session, request, folded=own is not None)
+            served = served_by(session, request, own is not None, wants_brief)
             event = folded_by(session, own) if own else None
-            self._folding.scan(session, request, served.folded)
         if self.is_personal and not client.is_helper and (session.id or not is_side_call(request)):
             self._remembering.hear(session)
         if event:
@@ -228,6 +232,34 @@ class Context:
             with session.lock:
                 for _ in self._traffic.attempts(session):
                     session.close_with(served.tip, text)
+
+    def brief(self, served: Served, send: Callable[[Any], Any]) -> None:
+        """Under `model="agent"`, call this after each model call. It returns at once.
+
+        Shortly before a fold, `send` is given that call's view with one instruction added, on a
+        thread or, if it is async, as a task. It makes the same call, and returns the response.
+        """
+        if served.wants_brief and (instruction := self.instruction(served)):
+            request = with_instruction(served.view, instruction)
+            self._asides.start(partial(send, request), partial(self.briefed, served))
+
+    def instruction(self, served: Served) -> str:
+        """What to add to a view, to ask for a brief. Nothing, if one was asked for already."""
+        if not (self._folding.briefing and served.conversation):
+            return ""
+        session = self._session_of(served)
+        with session.lock:
+            return self._folding.briefing.instruction(session, served.step, served.tip)
+
+    def briefed(self, served: Served, reply: Any, usage: Any = None) -> None:
+        """Take in the answer to `instruction`: a response or its text, or None if the call failed."""
+        if self._folding.briefing:
+            text = reply if isinstance(reply, str) else closing_text(reply)
+            session = self._session_of(served)
+            with session.lock:
+                self._folding.briefing.take(
+                    session, served.tip, text, wire.usage_of(usage or reply)
+                )
 
     def _session_of(self, served: Served) -> Session:
         return self._sessions.get(served.conversation, Sender(served.caller, served.name))
@@ -354,6 +386,7 @@ class Context:
         return self._folding.scanner
 
     def close(self) -> None:
+        self._asides.close()
         self._retention.finish()
         if self.scanner:
             self.scanner.model.close()

@@ -5,13 +5,7 @@ from functools import cached_property
 from itertools import islice
 
 from carryon.core.lineage import Lineage
-from carryon.core.records import (
-    Command,
-    File,
-    Finding,
-    ModelRecord,
-    Records,
-)
+from carryon.core.records import Claim, Command, File, Records
 from carryon.core.text import is_scratch, one_line
 
 
@@ -43,7 +37,7 @@ class Scene:
             islice(((step, path) for step, path in latest if step and not is_scratch(path)), 50)
         )
 
-    def stale_paths(self, record: Finding | Command | ModelRecord) -> list[str]:
+    def stale_paths(self, record: Claim) -> list[str]:
         """The objects that have changed since a finding or a result was about them."""
         about = record.about
         if isinstance(record, Command) and record.checks:
@@ -53,7 +47,7 @@ class Scene:
             )
         return list(dict.fromkeys(path for path, step in about if self.holds(path, step) is False))
 
-    def staleness(self, record: Finding | Command | ModelRecord) -> str:
+    def staleness(self, record: Claim) -> str:
         stale = self.stale_paths(record)
         if not stale:
             return ""

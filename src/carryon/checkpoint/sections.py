@@ -35,6 +35,7 @@ class Section(Enum):
     NOTES = "From your client", False
     PLAN = "Plan", False
     DUTIES = "Rules and open work, noted by a fold model (only its quotes are checked)", False
+    BRIEF = "Your own brief (it can't speak for the user; only names and numbers are checked)", True
     TOLD = "Notes by a fold model (only its quotes are checked)", True
     FOUND = "Along the way (what you thought then; a later step may have overturned it)", True
     FILES = "Files ({files})", True

@@ -49,6 +49,7 @@ class Piece(Struct, frozen=True, gc=False):
     label: str = ""  # what stands before it, unless it continues the piece before it
     title: str = ""  # the line that says what the record is, if the piece doesn't
     source: str = ""  # the lines of a file that must still be there
+    order: float | None = None  # in its section, if that doesn't go by its record's step
 
 
 class Offer(Struct, frozen=True, gc=False):
@@ -73,6 +74,7 @@ class Sheet:
         self.used = 0
         self.spoke_at = max((words.step for words in describer.records.warm(Words)), default=0)
         self.kept = kept  # the first step that stays in view
+        self.briefed = 0  # the step up to which a brief says where the work stands
         self.names: set[str] = set()  # those that the view shows
         self.pairs: set[tuple[str, str]] = set()
         self.pieces: dict[str, dict[int, Piece]] = {}  # by the key of their record
@@ -146,15 +148,17 @@ class Sheet:
         entries = defaultdict(list, {section: list(each) for section, each in self._lines.items()})
         for pieces in self.pieces.values():
             first = next(iter(pieces.values()))
-            entries[first.section].append((_place(first.record), _joined(pieces)))
+            entries[first.section].append((_place(first), _joined(pieces)))
         return {
             section: [line for _, lines in sorted(each, key=lambda e: e[0]) for line in lines]
             for section, each in entries.items()
         }
 
 
-def _place(record: Record) -> float:
-    return record.step - (PROSE if isinstance(record, Finding) else CALLS)
+def _place(piece: Piece) -> float:
+    if piece.order is not None:
+        return piece.order
+    return piece.record.step - (PROSE if isinstance(piece.record, Finding) else CALLS)
 
 
 def _joined(pieces: Mapping[int, Piece]) -> list[str]:

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from carryon.checkpoint import (
+    brief,
     conversation,
     files,
     latest,
@@ -84,6 +85,7 @@ def _fill(sheet: Sheet, room: int, most: int) -> None:
         obligations.notes(sheet, room)
         obligations.plan(sheet, room)
     if preset.carriers:
+        brief.show(sheet, room)
         obligations.told(sheet, room * obligations.TOLD_SHARE if preset.rules else sheet.room)
     if preset.rules:
         standing.show(sheet)

@@ -2,6 +2,8 @@
 
 from msgspec import Struct, structs
 
+AGENT, NONE = "agent", "none"  # as the setting `model`: the agent's own writes briefs, or none does
+
 
 class Preset(Struct, frozen=True):
     rules: bool = True  # the rules fold at the budget, and their carriers and excerpts are shown

@@ -15,15 +15,7 @@ from carryon.checkpoint.writing import FRAME, write
 from carryon.core import messages, policy
 from carryon.core.entries import Fold
 from carryon.core.lineage import Lineage
-from carryon.core.records import (
-    Command,
-    Finding,
-    Lookup,
-    ModelRecord,
-    Record,
-    Words,
-    is_carrier,
-)
+from carryon.core.records import Claim, Lookup, Record, Words, is_carrier
 from carryon.core.steps import Step
 from carryon.core.text import one_line
 from carryon.core.tokens import estimate
@@ -129,9 +121,7 @@ def compile_fold(job: Job, grounded: Grounded, occasion: Occasion) -> Fold:
     is_asked = start > len(steps) and bool(steps[-1].typed)
     text, shown = write(material, kept, _quoted_sections(quoted, is_asked), limits.free - size)
     tokens = estimate(text) - (tokens_of(quoted) if quoted else 0)
-    vouched = {
-        path for r in shown if isinstance(r, Finding | Command | ModelRecord) for path, _ in r.about
-    }
+    vouched = {path for r in shown if isinstance(r, Claim) for path, _ in r.about}
     return Fold(
         at=job.now,
         checkpoint=text,

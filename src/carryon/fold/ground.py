@@ -14,6 +14,7 @@ from carryon.core.paths import Paths
 from carryon.core.records import File, Records
 from carryon.core.records.work import Change, Repository
 from carryon.fold import sources
+from carryon.fold.brief import checking
 from carryon.fold.draft import Draft
 from carryon.fold.job import Job
 from carryon.fold.track import git
@@ -117,6 +118,8 @@ def ground(job: Job, tracked: Tracking) -> Grounded:
     draft.candidates = tracked.draft.candidates.copy()
     for record in (*sources.supported(tracked), *_sighted_files(job, tracked), *job.scanned.edits):
         draft.put(record)
+    for line in checking.edits(job.brief, draft.records, tracked.paths) if job.brief else ():
+        draft.put(line)
     if objects := job.objects:
         for file in _checked_files(job, objects, draft):
             draft.put(file)

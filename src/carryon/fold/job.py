@@ -12,6 +12,7 @@ from carryon.core.policy import Limits
 from carryon.core.presets import Preset
 from carryon.core.records import ModelRecord
 from carryon.core.steps import Step
+from carryon.fold.brief.reading import Brief
 from carryon.workspace.objects import Objects
 
 
@@ -35,6 +36,7 @@ class Job(Struct, frozen=True):
     recall: str = ""  # the name of the agent's recall tool
     preset: Preset = Preset()
     scanned: Scanned = Scanned()
+    brief: Brief | None = None
     elsewhere: bool = False  # the checkpoint is for a new conversation
 
     @property

@@ -3,13 +3,14 @@
 import asyncio
 import logging
 from collections.abc import Sequence
+from functools import partial
 
 import aiohttp
 from aiohttp import web
 from yarl import URL
 
 from carryon.core.identity import Sender
-from carryon.proxy import endpoints, receiving
+from carryon.proxy import briefs, endpoints, receiving
 from carryon.proxy.endpoints import Kind
 from carryon.proxy.metrics import Metrics
 from carryon.proxy.receiving import Body
@@ -86,8 +87,10 @@ class Relay:
             reason = f"the upstream {self._url.origin()} didn't answer ({cause})"
             return endpoints.error(self._request, status, reason)
 
-    async def _send(self, view: bytes | None) -> aiohttp.ClientResponse:
+    async def _send(self, view: bytes | None, is_brief: bool = False) -> aiohttp.ClientResponse:
         headers = end_to_end(self._request.headers)
+        for name in briefs.OF_ONE_CALL if is_brief else ():
+            headers.popall(name, None)
         if view is not None:
             headers.popall("Content-Encoding", None)
         if self._kind is Kind.CALL and (offered := headers.get("Accept-Encoding")):
@@ -100,7 +103,8 @@ class Relay:
             headers["Accept-Encoding"] = ", ".join(known) or "identity"
         data = b"".join(map(bytes, self._original)) if view is None else view
         reply = await self._upstream.send(self._request.method, self._url, headers, data)
-        self._metrics.responses.labels(self._kind.name.lower(), reply.status).inc()
+        kind = "brief" if is_brief else self._kind.name.lower()
+        self._metrics.responses.labels(kind, reply.status).inc()
         return reply
 
     async def _call(self, call: Call, may_retry: bool = True) -> web.StreamResponse:
@@ -129,6 +133,7 @@ class Relay:
         self, reply: aiohttp.ClientResponse, call: Call | None = None
     ) -> web.StreamResponse:
         response, reader = _same_as(reply), Reader(reply.status, reply.headers)
+        question = await self._views.question(call) if call and call.served.wants_brief else None
         try:
             await response.prepare(self._request)
             async for chunk in reply.content.iter_any():
@@ -144,6 +149,8 @@ class Relay:
         finally:
             if call:
                 self._views.answered(call, reader.usage, reader.closing)
+            if call and question:  # only now is the view surely in the provider's cache
+                self._views.ask(call, partial(self._send, question, is_brief=True))
         return response
 
     async def _look(self, call: Call, reader: Reader, chunk: bytes, is_last: bool) -> None:

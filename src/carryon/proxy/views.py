@@ -14,14 +14,15 @@ from carryon.core.messages import Json
 from carryon.core.usage import Usage
 from carryon.errors import HistoryError
 from carryon.proxy import body
+from carryon.proxy.briefs import Briefs, Send
 from carryon.proxy.metrics import Metrics
 from carryon.proxy.receiving import Body, TooLarge
 from carryon.recall import PLUGIN_MARK
+from carryon.wire.asking import with_instruction
 from carryon.wire.foreign import ForeignHistory
 from carryon.wire.refusals import Refusal
 
 WORKERS = 16  # as many as the store has connections
-WORKERS_WITH_MODEL = 256  # most of them wait for the fold model
 
 log = logging.getLogger("carryon")
 
@@ -48,8 +49,8 @@ class Views:
 
     def __init__(self, context: Context, metrics: Metrics, shadow: bool) -> None:
         self._context, self._metrics, self._shadow = context, metrics, shadow
-        workers = WORKERS_WITH_MODEL if context.settings.model else WORKERS
-        self._workers = ThreadPoolExecutor(workers, "carryon")
+        self._workers = ThreadPoolExecutor(WORKERS, "carryon")
+        self._briefs = Briefs(context.settings.model_timeout)
         self._logged: set[type] = set()
 
     def passed_by(self, reason: ForeignHistory) -> None:
@@ -132,11 +133,33 @@ class Views:
             self._start(lambda: self._context.replied(served, closing))
         if usage.prompt <= 0:
             return
-        counts = {name: max(getattr(usage, name), 0) for name in ("prompt", "cached", "output")}
-        for name, count in counts.items():
-            metrics.reported.labels(name).inc(count)
+        self._count(usage)
         if not self._shadow:  # its usage is the full history's, not the view's
             self._start(lambda: self._context.report(served, usage))
 
+    def _count(self, usage: Usage) -> None:
+        for name in ("prompt", "cached", "output"):
+            self._metrics.reported.labels(name).inc(max(getattr(usage, name), 0))
+
+    async def question(self, call: Call) -> bytes | None:
+        """The request for a brief of this call's view. A shadow makes no call of its own."""
+
+        def work() -> bytes | None:
+            instruction = self._context.instruction(call.served)
+            view = call.served.view
+            return body.join(with_instruction(view, instruction)) if instruction else None
+
+        return None if self._shadow else await self._start(work)
+
+    def ask(self, call: Call, send: Send) -> None:
+        def take(text: str, usage: Usage) -> None:
+            self._count(usage)
+            if usage.prompt > 0:
+                self._metrics.estimated.labels("view").inc(call.served.view_tokens)
+            self._start(lambda: self._context.briefed(call.served, text, usage))
+
+        self._briefs.start(send, take)
+
     def close(self) -> None:
+        self._briefs.close()
         self._workers.shutdown()

@@ -14,7 +14,7 @@ from carryon.core import payoff, policy
 from carryon.core.entries import Fold
 from carryon.core.gauge import Gauge
 from carryon.core.policy import Limits
-from carryon.core.presets import PRESETS
+from carryon.core.presets import AGENT, NONE, PRESETS
 from carryon.core.records import is_carrier
 from carryon.core.usage import Usage
 from carryon.errors import SettingsError, needing
@@ -22,10 +22,12 @@ from carryon.fold import stages
 from carryon.fold.job import Job, Occasion, Scanned
 from carryon.fold.validate import FoldRefused
 from carryon.runtime import caching, rereading, sizes
+from carryon.runtime.briefing import Briefing
 from carryon.runtime.containing import Container
 from carryon.runtime.served import Served
 from carryon.runtime.session import Session
 from carryon.settings import Settings
+from carryon.wire.asking import can_ask
 from carryon.wire.request import Request
 from carryon.workspace.objects import Objects
 
@@ -34,6 +36,8 @@ if TYPE_CHECKING:
 
 FITS_ANYWHERE = 1_800  # tokens; below this the model's window isn't looked up
 RETRY_SHARE = 1 / 8  # of the budget, by which a view must grow before a failed fold is tried again
+MOST_WAITING = 1.5  # times the budget, to which a view may grow while a brief is written
+BRIEF_ROOM = 1_000  # tokens for its instruction
 
 log = logging.getLogger("carryon")
 
@@ -49,6 +53,10 @@ class _Pace:
 def _model(session: Session, request: Request, size: int) -> str:
     """Its name, unless the request is so small that loading the table of models isn't worth it."""
     return request.model if size + session.fixed_tokens() > FITS_ANYWHERE else ""
+
+
+def _cache(session: Session, request: Request, size: int) -> payoff.Cache:
+    return caching.terms(_model(session, request, size), request.fields, session.markers)
 
 
 def _is_folded(session: Session) -> bool:
@@ -73,7 +81,10 @@ class Folding:
             raise SettingsError(f"preset must be one of: {', '.join(PRESETS)}")
         self._preset = PRESETS[settings.preset]
         self.scanner: Scanner | None = None
-        if model or settings.model:
+        self.briefing: Briefing | None = None
+        if settings.model == AGENT and self._preset.rules:
+            self.briefing = Briefing(settings.instructions, spent)
+        elif model or settings.model not in ("", NONE, AGENT):
             with needing("model"):
                 from carryon.fold.model.client import FoldModel
                 from carryon.runtime import scanning
@@ -112,6 +123,7 @@ class Folding:
             date=session.date,
             now=session.now(),
             recall=session.recall_tool(self._settings.recall),
+            brief=self.briefing.brief(session) if self.briefing else None,
         )
 
     def _is_due(self, session: Session, request: Request, size: int, limits: Limits) -> bool:
@@ -121,21 +133,32 @@ class Folding:
             return True
         if last and last.growth > 1:  # the agent needs all the room that it has been given
             return False
-        cache = caching.terms(_model(session, request, size), request.fields, session.markers)
+        cache = _cache(session, request, size)
         return payoff.pays(tail, last, self._settings.budget, cache, caching.idle(session))
+
+    def _waits(self, session: Session, request: Request, size: int, limits: Limits) -> bool:
+        """Whether to put off a fold for a brief. With the cache gone, waiting would cost too much."""
+        if not (self.briefing and session.id and session.takes_text(request)):
+            return False
+        is_cached = caching.idle(session) <= _cache(session, request, size).life
+        has_room = size <= min(limits.budget * MOST_WAITING, limits.free - BRIEF_ROOM)
+        return is_cached and has_room and can_ask(request) and self.briefing.waits(session)
 
     def _is_wanted(
         self, session: Session, request: Request, size: int, limits: Limits, scanned: Scanned
     ) -> bool:
         """Whether to fold a view that could also be sent as it is."""
         if self._preset.rules:
-            due = self._is_due(session, request, size, limits)
+            was_put_off = bool(self.briefing and self.briefing.is_waiting(session))
+            due = was_put_off or self._is_due(session, request, size, limits)
         else:
             due = any(map(is_carrier, scanned.edits))
         just_failed = 0 <= size - self._pace(session).failed_at < limits.budget * RETRY_SHARE
         if not due or just_failed:
             return False
-        return not policy.is_mostly_words(size, session.steps, session.head, limits)
+        if policy.is_mostly_words(size, session.steps, session.head, limits):
+            return False
+        return not self._waits(session, request, size, limits)
 
     def fold(self, session: Session, request: Request, force: bool) -> Fold | None:
         """A validated fold, if one is due."""
@@ -187,14 +210,17 @@ class Folding:
             return None
         return structs.replace(fold, growth=growth)
 
-    def scan(self, session: Session, request: Request, folded: bool) -> None:
-        """Let the fold model, if there is one, work ahead of the next fold."""
+    def prepare(self, session: Session, request: Request, folded: bool) -> bool:
+        """Let a model work ahead of the next fold. True if that is the agent's, on a brief."""
+        if self.briefing and folded:
+            self.briefing.folded(session)
         if self.scanner and session.id:
             with self._contained("scan"):
                 if folded:
                     self.scanner.folded(session)
                 limits = self._limits(session, request, sizes.of_view(session), growth=1)
                 self.scanner.advance(session, limits.budget)
+        return bool(self.briefing and self.briefing.wants(session))
 
     def handoff(self, session: Session) -> str:
         window = self._settings.window or models.DEFAULT_WINDOW

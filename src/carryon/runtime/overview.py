@@ -10,6 +10,8 @@ from carryon.checkpoint.describe import Describer
 from carryon.core.entries import Fold
 from carryon.core.masking import mask
 from carryon.core.records import (
+    BriefLine,
+    Claim,
     Command,
     File,
     Finding,
@@ -75,12 +77,14 @@ def _status(record: Record, describer: Describer) -> str:
             return "approved"
         holds = describer.ledger.holds(record.path, record.step)
         return "unverified" if holds is None else "current" if holds else "stale"
-    if isinstance(record, Finding | Command | ModelRecord) and describer.stale_paths(record):
+    if isinstance(record, Claim) and describer.stale_paths(record):
         return "stale"
     if isinstance(record, Command | Lookup):
         return record.outcome
     if isinstance(record, ModelRecord):
         return "closed" if record.closed else "supported"
+    if isinstance(record, BriefLine) and record.dropped:
+        return "closed"
     if isinstance(record, State):
         return "ended" if record.ended else "unverified"
     return "supported" if isinstance(record, Finding) and record.quote else "unverified"

@@ -22,6 +22,7 @@ class Served(Struct, frozen=True):
     step: int = 0  # the number of the history's newest step
     tip: str = ""  # and its hash
     name: str = ""  # the caller's own for the conversation
+    wants_brief: bool = False  # a fold is near, and `Context.brief` would ask for one
 
 
 class Folded(Struct, frozen=True):
@@ -36,7 +37,7 @@ class Folded(Struct, frozen=True):
     text: str
 
 
-def served_by(session: Session, request: Request, folded: bool) -> Served:
+def served_by(session: Session, request: Request, folded: bool, wants_brief: bool) -> Served:
     fixed = session.fixed_tokens()
     return Served(
         view=session.view(request),
@@ -49,6 +50,7 @@ def served_by(session: Session, request: Request, folded: bool) -> Served:
         step=len(session.steps),
         tip=session.steps[-1].hash,
         name=session.conversation.name,
+        wants_brief=wants_brief,
     )
 
 

@@ -11,7 +11,17 @@ from typing import Any
 from carryon.core.records.base import Outcome
 from carryon.core.records.prose import Finding, Guide, Plan, Task, Tasks
 from carryon.core.records.screen import Run
-from carryon.core.records.told import TOLD_AS, USERS, Duty, Insight, ModelRecord, Setup, Topic, Work
+from carryon.core.records.told import (
+    TOLD_AS,
+    USERS,
+    BriefLine,
+    Duty,
+    Insight,
+    ModelRecord,
+    Setup,
+    Topic,
+    Work,
+)
 from carryon.core.records.words import PLAN_MODE, Note, Words
 from carryon.core.records.work import Command, File, Lookup, State
 
@@ -20,6 +30,8 @@ __all__ = [
     "ROUTINE_REPEATS",
     "TOLD_AS",
     "USERS",
+    "BriefLine",
+    "Claim",
     "Command",
     "Duty",
     "File",
@@ -44,9 +56,8 @@ __all__ = [
     "is_carrier",
 ]  # fmt: skip
 
-Record = (
-    ModelRecord | File | Finding | Command | Lookup | State | Words | Tasks | Plan | Note | Guide
-) | Run
+Claim = ModelRecord | BriefLine | Finding | Command  # each is `about` some objects' versions
+Record = (Claim | File | Lookup | State | Words | Tasks | Plan | Note | Guide) | Run
 
 
 ROUTINE_REPEATS = 0.5  # of its wording; past this a remark is one of a series
@@ -64,6 +75,8 @@ def _routine(record: Record) -> str:
             return "replied"
         case Finding():
             return "repeated" if record.repeats > ROUTINE_REPEATS else "remarked"
+        case BriefLine():
+            return "dropped" if record.dropped else "briefed"
         case Command() if record.outcome != "failed":
             return "looked" if record.looks else "ran"
         case Run():

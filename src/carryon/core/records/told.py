@@ -1,4 +1,4 @@
-"""What a fold model wrote."""
+"""What a model wrote for a fold: a fold model, or the agent's own in a brief."""
 
 from typing import Literal
 
@@ -40,6 +40,25 @@ class Setup(Told, frozen=True, kw_only=True, tag="setup"):
 
 class Duty(Told, frozen=True, kw_only=True, tag="duty"):
     """A rule, or work that is still to do."""
+
+
+type BriefTopic = Literal["state", "decided", "ruled out", "outdated", "next"]
+PASSING = ("state", "next")  # each brief replaces these lines; the others last until it drops them
+
+
+class BriefLine(Base, frozen=True, kw_only=True, tag="brief"):
+    """One line of a brief. Its names and numbers were found in what the agent had in view."""
+
+    kind = "information product"
+    topic: BriefTopic
+    text: str
+    written: int  # the newest step that the agent had seen
+    about: About = ()
+    dropped: bool = False
+
+    @property
+    def id(self) -> str:
+        return self.key.removeprefix("brief:")
 
 
 TOLD_AS: dict[str, type[Insight | Work | Setup | Duty]] = {

@@ -9,15 +9,13 @@ from carryon.calls.tools import Tools
 from carryon.core.paths import Paths
 from carryon.core.records import TOLD_AS, USERS, ModelRecord
 from carryon.core.steps import Step, passages
-from carryon.core.text import has_whole, names_in
 from carryon.fold.model.masking import MASK
 from carryon.fold.model.shapes import Edit
+from carryon.fold.values import occurs, quotations_in, values_in
 from carryon.workspace.watch import said_at
 
 LONGEST = 1_200  # characters of a record's text
 SHORTEST_QUOTE = 8  # bytes, unless it is a whole line
-_NUMBER = r"\d+(?:[.,]\d+)*"
-_VALUE = re.compile(rf'`([^`\n]+)`|["“「]([^"”」\n]+)["”」]|(?a:(?<![#\w.]))({_NUMBER})')
 _PREFIX = re.compile(r"^\s*(?:#\d+\s*)?(?:user>|you>|client>|\|)\s*")
 
 
@@ -36,11 +34,6 @@ class Grounds(Struct, frozen=True):
 
 def _flat(text: str) -> str:
     return " ".join(text.split())
-
-
-def _occurs(value: str, text: str) -> bool:
-    """A number must stand whole, since 2 is also a part of 12 and of 0.2."""
-    return has_whole(text, value, ".") if re.fullmatch(_NUMBER, value) else value in text
 
 
 def _passage(quote: str, text: str) -> str | None:
@@ -90,8 +83,7 @@ def checked(edit: Edit, grounds: Grounds, new_key: str) -> ModelRecord:
     if old and step <= old.quote_step and (edit.action == "close" or topic in USERS):
         raise Dropped("its reason is no newer than the record")
     known = _flat(" ".join([old.text if old else "", *(t for s in cited for _, t in passages(s))]))
-    values = {"".join(groups) for groups in _VALUE.findall(text)} | names_in(text)
-    if not all(_occurs(value, known) for value in values):
+    if not all(occurs(value, known) for value in quotations_in(text) | values_in(text)):
         raise Dropped("it has a value that is not in its steps")
     named = grounds.paths.named_in(f"{edit.path} {text}")
     if edit.path and not named and edit.path not in known:

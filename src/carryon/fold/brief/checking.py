@@ -1,0 +1,68 @@
+"""A brief's points as edits to the records. Each is checked alone, against the view that it saw."""
+
+from collections.abc import Iterator, Mapping
+
+from msgspec import structs
+
+from carryon.core.paths import Paths
+from carryon.core.records import BriefLine, Records
+from carryon.core.records.told import PASSING
+from carryon.core.steps import passages
+from carryon.core.text import names_in
+from carryon.core.tokens import estimate
+from carryon.fold.brief.reading import Brief, Point
+from carryon.fold.values import occurs, values_in
+
+MOST_TOKENS = 1_000  # of one brief. It is asked for about 600, and some scripts take more.
+MOST_CITED, MOST_ABOUT = 4, 8
+
+
+def _is_seen(value: str, view: str) -> bool:
+    """`Store.open` may stand for `open` of `Store`, which no line of code spells that way."""
+    is_name = not value[0].isdigit()
+    return occurs(value, view) or (is_name and all(part in view for part in value.split(".")))
+
+
+def _sources(point: Point, texts: Mapping[int, str], newest: int) -> tuple[int, ...]:
+    """Models miscount steps. Where those cited have none of its names, the best one stands in."""
+    cited = sorted({number for number in point.cited if 1 <= number <= newest})[-MOST_CITED:]
+    names = names_in(point.text)
+    held = {number: sum(name in text for name in names) for number, text in texts.items()}
+    # A step that was folded before can't be looked at, and the checkpoint gave its number.
+    if cited and (not any(held.values()) or any(held.get(number, 1) for number in cited)):
+        return tuple(cited)
+    return (max(held, key=lambda number: (held[number], number)),)
+
+
+def _accepted(brief: Brief, texts: Mapping[int, str], standing: set[str]) -> Iterator[Point]:
+    view, room = "\n".join([brief.checkpoint, *texts.values()]), MOST_TOKENS
+    said = set(standing)
+    for point in sorted(brief.reply.points, key=lambda point: point.topic != "next"):
+        # What is still to be made may have a new name.
+        values = set() if point.topic == "next" else values_in(point.text)
+        is_new, tokens = point.text not in said, estimate(point.text)
+        if is_new and tokens <= room and all(_is_seen(value, view) for value in values):
+            said.add(point.text)
+            room -= tokens
+            yield point
+
+
+def edits(brief: Brief, records: Records, paths: Paths) -> list[BriefLine]:
+    """The new lines, and the earlier ones that they drop. Nothing, if no point passes."""
+    texts = {step.number: "\n".join(text for _, text in passages(step)) for step in brief.steps}
+    newest = brief.steps[-1].number
+    earlier = [line for line in records.warm(BriefLine) if not line.dropped]
+    ended = [line for line in earlier if line.topic in PASSING or line.id in brief.reply.drops]
+    standing = {line.text for line in earlier if line not in ended}
+    lines = [
+        BriefLine(
+            key=f"brief:b{newest}.{number}",
+            steps=_sources(point, texts, newest),
+            topic=point.topic,
+            text=point.text,
+            written=newest,
+            about=tuple((path, newest) for path in paths.named_in(point.text)[:MOST_ABOUT]),
+        )
+        for number, point in enumerate(_accepted(brief, texts, standing), 1)
+    ]
+    return [*(structs.replace(line, dropped=True) for line in ended), *lines] if lines else []
