@@ -49,5 +49,5 @@ def _numbering(tail: Sequence[Step]) -> str:
 def instruction(tail: Sequence[Step], records: Records, extra: str = "") -> str:
     """`tail` is the steps that the view has in full. `extra` is what the user adds to prompts."""
     has_earlier = any(line.topic not in PASSING for line in records.warm(BriefLine))
-    parts = [_task(), _EARLIER if has_earlier else "", extra, _numbering(tail)]
-    return notices.notice(list(filter(None, parts)))
+    parts = [_EARLIER if has_earlier else "", extra, _numbering(tail)]
+    return notices.notice(list(filter(None, parts)), reason=_task())
