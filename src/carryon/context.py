@@ -237,11 +237,16 @@ class Context:
         """Under `model="agent"`, call this after each model call. It returns at once.
 
         Shortly before a fold, `send` is given that call's view with one instruction added, on a
-        thread or, if it is async, as a task. It makes the same call, and returns the response.
+        thread or, if it is async, as a task. It makes the same call, and returns the response, or
+        a pair of its text and usage.
         """
         if served.wants_brief and (instruction := self.instruction(served)):
             request = with_instruction(served.view, instruction)
-            self._asides.start(partial(send, request), partial(self.briefed, served))
+
+            def take(reply: Any) -> None:
+                self.briefed(served, *reply if type(reply) is tuple else (reply,))
+
+            self._asides.start(partial(send, request), take)
 
     def instruction(self, served: Served) -> str:
         """What to add to a view, to ask for a brief. Nothing, if one was asked for already."""

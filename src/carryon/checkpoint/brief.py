@@ -2,27 +2,16 @@
 
 from typing import get_args
 
-from carryon.checkpoint.scene import Scene
+from msgspec import structs
+
 from carryon.checkpoint.sections import Section
-from carryon.checkpoint.sheet import Piece, Sheet
+from carryon.checkpoint.sheet import Sheet
 from carryon.core.records import BriefLine
 from carryon.core.records.told import PASSING, BriefTopic
-from carryon.core.text import one_line
-from carryon.workspace.notices import cite
 
 SHARE = 0.14  # of the room
 FRESH = 12  # steps, after which a brief no longer says where the work stands
 _ORDER = get_args(BriefTopic.__value__)
-
-
-def describe(scene: Scene, line: BriefLine) -> str:
-    # A decision outlasts the edits that carry it out, so only a checked version can outdate it.
-    is_told = line.topic == "state" or (scene.ledger.current and line.topic != "next")
-    label = f"{line.topic.capitalize()} as of #{line.written}"
-    if line.topic not in PASSING:
-        label = f"{line.topic.capitalize()} {line.id}"
-    facts = "; ".join(filter(None, (cite(line.steps), scene.staleness(line) if is_told else "")))
-    return f"{label} ({facts}) you> {one_line(line.text, len(line.text))}"
 
 
 def _holds(sheet: Sheet, line: BriefLine) -> bool:
@@ -36,10 +25,8 @@ def show(sheet: Sheet, room: int) -> None:
     """The latest brief has the first claim, and earlier ones get what it leaves."""
     lines = [line for line in sheet.describer.records.warm(BriefLine) if _holds(sheet, line)]
     pieces = (
-        Piece(
-            Section.BRIEF,
-            line,
-            sheet.measured(describe(sheet.describer, line)),
+        structs.replace(
+            sheet.whole(Section.BRIEF, line, len(line.text)),
             order=_ORDER.index(line.topic) + line.written / (len(sheet.material.steps) + 1),
         )
         for line in sorted(lines, key=lambda line: (-line.written, line.topic != "next"))

@@ -7,6 +7,7 @@ flattened into one line that CarryOn began. So none can pass for another voice o
 from carryon.checkpoint import describe_screen, describe_words, describe_work
 from carryon.checkpoint.scene import Scene
 from carryon.core.records import (
+    BriefLine,
     Command,
     Duty,
     File,
@@ -25,6 +26,7 @@ from carryon.core.records import (
     Words,
     Work,
 )
+from carryon.core.records.told import PASSING
 from carryon.core.text import clip, one_line
 from carryon.core.transcript import voiced
 from carryon.workspace.notices import cite
@@ -48,6 +50,8 @@ class Describer(Scene):
                 return describe_screen.lines(record, whole=bool(length), quotes=bool(length))
             case Insight() | Work() | Setup() | Duty():
                 return self._told(record, length)
+            case BriefLine():
+                return [self._brief_line(record, length)]
             case State():
                 return [f"{one_line(record.text, 400)} (#{record.step})"]
             case Tasks():
@@ -68,6 +72,14 @@ class Describer(Scene):
             clip(finding.claim, length, finding.step) if length else one_line(finding.claim, BRIEF)
         )
         return [f"#{finding.step} {line}" for line in voiced("agent", claim) or ["you>"]]
+
+    def _brief_line(self, line: BriefLine, length: int) -> str:
+        name = f"as of #{line.written}" if line.topic in PASSING else line.id
+        # A decision outlasts the edits that carry it out, so only a checked version outdates it.
+        may_age = line.topic == "state" or (self.ledger.current and line.topic != "next")
+        facts = "; ".join(filter(None, (cite(line.steps), self.staleness(line) if may_age else "")))
+        text = one_line(line.text, length or BRIEF)
+        return f"{line.topic.capitalize()} {name} ({facts}) you> {text}"
 
     def _told(self, told: ModelRecord, length: int) -> list[str]:
         facts = [cite(told.steps), self.staleness(told)]

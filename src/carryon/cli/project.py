@@ -65,7 +65,7 @@ def _say_conversations(found: Status) -> None:
         say(f"{older} more: `carryon show` lists them.")
     for pin in found.pins:
         say(f"Pinned in the latest one only: {one_line(pin)}")
-    used = found.usage
+    used = found.usage + found.fold_usage
     if used.unfolded > used.prompt:
         saved = used.unfolded - used.prompt
         share = f"{saved:,} of {used.unfolded:,} input tokens ({saved / used.unfolded:.0%})"

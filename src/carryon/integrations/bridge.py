@@ -90,6 +90,16 @@ def learn(context: Context, served: Served, error: Exception) -> bool:
     return True
 
 
+def brief[Native](
+    context: Context,
+    view: View[Native],
+    write: Callable[[Json], Native],
+    ask: Callable[[list[Native]], Any],
+) -> None:
+    """After a call: ask for a brief, if one is wanted. `ask` calls the host's model as it just did."""
+    context.brief(view.served, lambda whole: ask([*view.messages, write(whole["messages"][-1])]))
+
+
 class Written(NamedTuple):
     """One of the messages in which CarryOn sends a checkpoint or a notice."""
 

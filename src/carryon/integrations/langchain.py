@@ -42,15 +42,19 @@ class CarryOn(AgentMiddleware[Any, Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        messages, served = self._serve(request)
+        def call(messages: list[AnyMessage]) -> ModelResponse[Any]:
+            return handler(request.override(messages=messages))
+
+        view = self._serve(request)
         try:
-            response = handler(request.override(messages=messages))
+            response = call(view.messages)
         except Exception as error:
-            if not bridge.learn(self.context, served, error):
+            if not bridge.learn(self.context, view.served, error):
                 raise
-            messages, served = self._serve(request)
-            response = handler(request.override(messages=messages))
-        self._report(served, response)
+            view = self._serve(request)
+            response = call(view.messages)
+        self._report(view.served, response)
+        bridge.brief(self.context, view, _write, lambda messages: _said(call(messages)))
         return response
 
     async def awrap_model_call(
@@ -58,15 +62,22 @@ class CarryOn(AgentMiddleware[Any, Any, Any]):
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
-        messages, served = await asyncio.to_thread(self._serve, request)
+        async def call(messages: list[AnyMessage]) -> ModelResponse[Any]:
+            return await handler(request.override(messages=messages))
+
+        async def ask(messages: list[AnyMessage]) -> tuple[str, Any]:
+            return _said(await call(messages))
+
+        view = await asyncio.to_thread(self._serve, request)
         try:
-            response = await handler(request.override(messages=messages))
+            response = await call(view.messages)
         except Exception as error:
-            if not await asyncio.to_thread(bridge.learn, self.context, served, error):
+            if not await asyncio.to_thread(bridge.learn, self.context, view.served, error):
                 raise
-            messages, served = await asyncio.to_thread(self._serve, request)
-            response = await handler(request.override(messages=messages))
-        await asyncio.to_thread(self._report, served, response)
+            view = await asyncio.to_thread(self._serve, request)
+            response = await call(view.messages)
+        await asyncio.to_thread(self._report, view.served, response)
+        bridge.brief(self.context, view, _write, ask)
         return response
 
     def _serve(self, request: ModelRequest[Any]) -> bridge.View[AnyMessage]:
@@ -91,6 +102,12 @@ class CarryOn(AgentMiddleware[Any, Any, Any]):
     def _recall(self, **arguments: Any) -> Any:
         recalled = self.context.answer_recall(arguments, caller=self._caller)
         return _content([Text(str(recalled)), *bridge.pictures(recalled)])
+
+
+def _said(response: ModelResponse[Any]) -> tuple[str, Any]:
+    """A reply's text, unless it calls a tool, and what holds its usage."""
+    reply = next(message for message in response.result if isinstance(message, AIMessage))
+    return "" if reply.tool_calls else str(reply.text), reply
 
 
 def _block(block: Mapping[str, Any]) -> Json:

@@ -28,6 +28,7 @@ def carry_on[Agent: DefaultAgent](
 ) -> Agent:
     """Make the agent send its model views, and let it recall. Its messages stay whole."""
     with bridge.importing("mini-swe-agent"):
+        from minisweagent.exceptions import FormatError
         from minisweagent.models.utils.actions_toolcall import BASH_TOOL
 
     own = context or Context()
@@ -42,12 +43,22 @@ def carry_on[Agent: DefaultAgent](
         }
         view = bridge.serve(own, caller, messages, fields, _spell, dict)
         try:
-            return model.query(view.messages, **options)
+            reply = model.query(view.messages, **options)
         except Exception as error:
             if not bridge.learn(own, view.served, error):
                 raise
             view = bridge.serve(own, caller, messages, fields, _spell, dict)
-            return model.query(view.messages, **options)
+            reply = model.query(view.messages, **options)
+        bridge.brief(own, view, dict, lambda asking: response_to(asking, options))
+        return reply
+
+    def response_to(messages: list[Json], options: Json) -> Any:
+        """mini takes a reply with no command for an error. Its `query_text` would miss the cache."""
+        try:
+            reply = model.query(messages, **options)
+        except FormatError as error:
+            reply = error.messages[0]
+        return reply["extra"].get("response", reply)
 
     def execute(action: Json, *arguments: Any, **options: Any) -> Any:
         if not _CALL.match(command := str(action.get("command"))):

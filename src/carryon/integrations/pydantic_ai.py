@@ -32,14 +32,14 @@ class CarryOn(AbstractCapability[Any]):
 
     def __init__(self, context: Context | None = None, *, caller: str = "") -> None:
         self.context, self._caller = context or Context(), caller
-        self._served = Served(None)
+        self._view = bridge.View[m.ModelMessage]([], Served(None))
 
     @classmethod
     def get_serialization_name(cls) -> None:
         return None  # a `Context` can't be written in an agent spec
 
     async def for_run(self, ctx: RunContext[Any]) -> Self:
-        return copy(self)  # each run has its own `_served`
+        return copy(self)  # each run has its own `_view`
 
     def get_toolset(self) -> FunctionToolset[Any]:
         tool = Tool.from_schema(self._recall, bridge.RECALL, recall.DESCRIPTION, recall.SCHEMA)
@@ -49,13 +49,13 @@ class CarryOn(AbstractCapability[Any]):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         # In `before_model_request` the newest message can still grow, and the model can change.
-        messages, self._served = await asyncio.to_thread(self._serve, request_context)
-        return replace(request_context, messages=messages)
+        self._view = await asyncio.to_thread(self._serve, request_context)
+        return replace(request_context, messages=list(self._view.messages))
 
     async def on_model_request_error(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, error: Exception
     ) -> m.ModelResponse:
-        curable = await asyncio.to_thread(bridge.learn, self.context, self._served, error)
+        curable = await asyncio.to_thread(bridge.learn, self.context, self._view.served, error)
         if curable and request_context.attempt == 1:
             raise RetryModelRequest from error
         raise error
@@ -67,7 +67,18 @@ class CarryOn(AbstractCapability[Any]):
         request_context: ModelRequestContext,
         response: m.ModelResponse,
     ) -> m.ModelResponse:
-        await asyncio.to_thread(self.context.report, self._served, response)
+        await asyncio.to_thread(self.context.report, self._view.served, response)
+
+        async def ask(messages: list[m.ModelMessage]) -> tuple[str, Any]:
+            sent = request_context
+            reply = await sent.model.request(
+                sent.model.prepare_messages(messages, sent.model_request_parameters),
+                sent.model_settings,
+                sent.model_request_parameters,
+            )
+            return "" if reply.tool_calls else reply.text or "", reply
+
+        bridge.brief(self.context, self._view, _write, ask)
         return response
 
     def _serve(self, request: ModelRequestContext) -> bridge.View[m.ModelMessage]:

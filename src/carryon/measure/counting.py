@@ -106,7 +106,7 @@ def _fitted(
     fixed, unlogged, error = max(rests[0], 0), [0] * len(run.calls), 0.0
     for stretch, rest in zip(stretches, rests, strict=True):
         start = stretch[0].call
-        unlogged[start:] = [rest - fixed] * (len(unlogged) - start)
+        unlogged[start:] = [rest - rests[0]] * (len(unlogged) - start)
         error += sum(abs(rest + each.estimated * scale - each.reported) for each in stretch)
     return error, Counting(known, fixed, scale, hidden, unlogged)
 

@@ -60,6 +60,8 @@ class Claude:
             "before": self.before,
             "call": self.call,
             "reply": self.reply,
+            "compacting": self.compacting,
+            "brief": self.brief,
             "compact": self.compact,
         }
 
@@ -99,7 +101,20 @@ class Claude:
         thread.is_sent = not _is_ahead(served.view["messages"], restored)
         if thread.is_sent:
             answer.status = status_line(served)
+        if served.wants_brief:
+            answer.instruction = self.compacting(asked, thread, history).instruction
         return answer
+
+    def compacting(self, asked: Question, thread: Thread, history: list[Json]) -> Answer:
+        """A fold is near, or the client is about to write a summary. It can't fork a sub-agent."""
+        instruction = "" if asked.helper else self._context.instruction(thread.served)
+        if instruction:
+            thread.asked = thread.served
+        return Answer(instruction=instruction)
+
+    def brief(self, asked: Question, thread: Thread, history: list[Json]) -> Answer:
+        self._context.briefed(thread.asked, asked.text, asked.usage)
+        return Answer()
 
     def reply(self, asked: Question, thread: Thread, history: list[Json]) -> Answer:
         self._context.replied(thread.served, asked.text)

@@ -14,8 +14,10 @@ from typing import BinaryIO
 import msgspec
 from msgspec import structs
 
+from carryon import settings
 from carryon.context import Context, Folded
 from carryon.core.messages import Json
+from carryon.core.presets import AGENT
 from carryon.core.text import one_line, printable
 from carryon.errors import CarryOnError
 from carryon.plugins import claude, codex, commands, opencode, pi, viewing
@@ -52,7 +54,15 @@ class Hook:
         self.unsaid: list[str] = []
         self._folds: list[Folded] = []
         workspace = os.environ.get("CARRYON_WORKSPACE") or "."
-        self._context = Context(workspace, personal=True, recall=recall, on_fold=self._folds.append)
+        # There a brief takes the place of the summary that the client would have asked for.
+        is_briefed = agent == "claude" and not settings.load(workspace=workspace).model
+        self._context = Context(
+            workspace,
+            model=AGENT if is_briefed else None,
+            personal=True,
+            recall=recall,
+            on_fold=self._folds.append,
+        )
         self._events = {"tool": self._tool, "command": self._command, **events(self._context)}
         self._threads: dict[str, Thread] = defaultdict(Thread)
         self._history: list[Json] = []

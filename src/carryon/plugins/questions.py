@@ -44,6 +44,7 @@ class Answer(Struct, omit_defaults=True, rename="camel"):
     text: str = ""  # of a command's or a tool's result
     notice: str = ""  # for the model
     due: bool = False  # whether the history should be folded before the next call
+    instruction: str = ""  # to put to the agent's model, after the request that it last got
     view: list[Any] | None = None  # a number stands for the agent's own message at that place
     content: list[Json] = []  # a tool's result
     is_error: bool = False

@@ -18,6 +18,7 @@ class Thread(Struct):
     """A session's main conversation, or a sub-agent's. It only saves asking the store."""
 
     served: Served = Served(None)  # for the latest call
+    asked: Served = Served(None)  # for the call that a brief was last asked about
     is_sent: bool = True  # else the agent has yet to take over a fold that this view holds
     model: str = ""
     notice: str = ""  # the latest that was passed on

@@ -35,6 +35,7 @@ class Status(Struct, frozen=True):
     conversations: list[Conversation]  # the latest first, without those of sub-agents
     pins: list[str]  # that only the latest conversation has
     usage: Usage  # of all conversations
+    fold_usage: Usage  # of their briefs and their fold model
 
 
 def _state(approval: Approval, objects: Objects) -> State:
@@ -77,4 +78,5 @@ def status(store: Store, project: Project) -> Status:
         conversations=conversations,
         pins=_pins_of(store, conversations[0]) if conversations else [],
         usage=Usage.total(store.usage(each.id) for each in everything),
+        fold_usage=Usage.total(store.usage(each.id, folding=True) for each in everything),
     )

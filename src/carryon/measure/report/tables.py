@@ -152,7 +152,7 @@ def conversation_notes(view: Overview) -> Iterator[str]:
     used = view.fold_usage
     if used.calls:
         yield (
-            f"{used.calls:,} calls to the fold model sent {used.prompt:,} tokens "
+            f"{used.calls:,} calls for briefs or to a fold model sent {used.prompt:,} tokens "
             f"and got {used.output:,}"
         )
     yield from (f"Pinned: {mask(pin)}" for pin in view.pins)

@@ -16,6 +16,7 @@ declare module "claude-code" {
       get(name: string): Promise<string | undefined>;
       set(name: string, value: string | undefined): Promise<unknown>;
     };
+    model: { fork(request: { prompt: string }): Promise<{ text?: string; usage?: object }> };
     process: {
       open(child: { argv: string[]; cwd: string }): Promise<Token>;
       send(piece: Token & { text: string }): Promise<void>;

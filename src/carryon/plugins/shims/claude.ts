@@ -12,6 +12,7 @@ const PIECE = 500_000; // characters; a pipe takes 4 MiB at a time
 
 let hook: Link | undefined;
 let isPlanning = false;
+let briefing: Promise<void> | undefined;
 let usersThreshold: string | undefined;
 const due = new Set<string | undefined>(); // the sub-agents to fold; the main thread has no id
 
@@ -54,6 +55,14 @@ async function ask($: EngineInterface, question: object, agentId?: string) {
   }
   if (answer?.due) await setDue($, agentId, true);
   return answer;
+}
+
+/** The fork repeats the last request, so it is read from the cache. It can run no tool. */
+async function brief($: EngineInterface, prompt: string | undefined) {
+  if (!prompt) return;
+  const session = await $.session.id();
+  const reply = await $.model.fork({ prompt }).catch(() => undefined);
+  await hook?.ask({ event: "brief", text: reply?.text, usage: reply?.usage, session });
 }
 
 /** A mod can't compact within a turn, but the client looks at this threshold before every call. */
@@ -101,7 +110,8 @@ export const register: Register = (on) => {
     await setDue($, e.agentId, false);
     const [served, stream] = [ask($, { event: "call", model: e.model }, e.agentId), next(e)];
     const reply = yield* stream;
-    await served;
+    const { instruction } = (await served) ?? {};
+    if (instruction) briefing = brief($, instruction);
     const about = { session: await $.session.id(), helper: e.agentId };
     const text = reply.toolUses.length ? "" : reply.answer;
     void hook?.ask({ event: "reply", usage: reply.usage, text, ...about });
@@ -120,6 +130,12 @@ export const register: Register = (on) => {
     const isOurs = e.trigger === "auto" && due.size > 0;
     if (isOurs && !due.has(e.agentId)) return { skip: "CarryOn is folding another thread." };
     await setDue($, e.agentId, false);
+    if (!isOurs && !e.agentId) {
+      // The client would make the user wait for its summary, and a brief takes less.
+      await briefing;
+      const asked = await hook.ask({ event: "compacting", session: await $.session.id() });
+      await brief($, asked?.instruction);
+    }
     const rows = e.messages.map(({ role, text, toolResults }) => ({
       isTyped: role === "user" && !toolResults?.length,
       text,

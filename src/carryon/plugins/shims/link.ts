@@ -14,6 +14,7 @@ export type Answer = {
   text?: string; // of a command's or a tool's result
   notice?: string; // for the model
   due?: boolean; // whether the history should be folded before the next call
+  instruction?: string; // to put to the agent's model, after the request that it last got
   view?: unknown[]; // a number stands for the agent's own message at that place
   content?: Content[]; // a tool's result
   isError?: boolean;
