@@ -29,7 +29,8 @@ _REASON = re.compile(
     r"(?:the user said|following feedback|reason for the rejection|User feedback):\s*"
 )
 _AFTER_REASON = "\n\nNote: The user's next message"
-_PLAN_FEEDBACK, _AFTER_FEEDBACK = "Plan rejected. User feedback: ", "\n\nThe plan is stored at: "
+_PLAN_FEEDBACK = re.compile(r"Plan (?:rejected|not approved)\. User feedback:\s*")
+_AFTER_FEEDBACK = "\n\nThe plan is stored at: "
 _NOT_A_REASON = "The user wants to clarify these questions."  # the client's words, for a button
 _WAS_RUNNING = "this call was stopped while running"
 _ANSWER_OPENING = re.compile(
@@ -84,7 +85,7 @@ def refusal_in(result: ToolResult | None) -> str | None:
 
 def read_plan(use: Use) -> Iterator[Effect]:
     answer, *approved_text = re.split(r"## Approved Plan[^\n]*\n", use.ending.output, maxsplit=1)
-    approved = answer.startswith(("User has approved", "Plan approved. Switching"))
+    approved = answer.startswith(("User has approved", "Plan approved"))
     if text := "".join(approved_text if approved else ()) or use.text("tasks"):
         yield Planned(text, approved)
     if approved:
@@ -93,8 +94,8 @@ def read_plan(use: Use) -> Iterator[Effect]:
         via = f"approved your plan {title}".rstrip()
         yield Answered("", f"{via}, saved as {saved[1]}" if saved else via)
         yield Moved("mode", "Plan mode is off")
-    elif answer.startswith(_PLAN_FEEDBACK):
-        feedback = answer.removeprefix(_PLAN_FEEDBACK)
+    elif opening := _PLAN_FEEDBACK.match(answer):
+        feedback = answer[opening.end() :]
         yield Answered(feedback.rpartition(_AFTER_FEEDBACK)[0] or feedback, "refused your plan")
 
 

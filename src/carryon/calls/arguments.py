@@ -32,7 +32,7 @@ ARGUMENTS = {
     "purpose": ("description", "title", "subject"),
     "source": ("input", "patch", "patchText", "code"),
     "tasks": ("todos", "plan"),
-    "job": ("session_id", "task_id", "bash_id", "shell_id", "cell_id", "pid"),
+    "job": ("session_id", "task_id", "bash_id", "shell_id", "shellId", "cell_id", "pid"),
     "url": ("url", "uri"),
     "query": ("query", "pattern", "q", "queries"),
     "prompt": ("prompt", "task", "message"),

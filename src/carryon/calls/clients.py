@@ -125,7 +125,7 @@ COPILOT = Markers(
         "current_datetime": "passing",
         "tagged_files": "note",
         "skill-context": "skill",
-        "system_notification": "report",
+        "system_notification": "passing",  # the client then polls the job itself
     },
     openings={r"The conversation history has been summarized to free up context": "summary"},
 )

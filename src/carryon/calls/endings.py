@@ -29,12 +29,16 @@ _CODE_FIRST = re.compile(
 )
 _STREAMS = re.compile(r"\s*+STDOUT:\n(.*)\nSTDERR:(.*+)", re.DOTALL)
 _CODE_LAST = re.compile(rf"(?:Command exited with code|\[exit code:?) {_CODE}\]?")
+_SHELL_NOTE = re.compile(  # Copilot CLI's last line
+    rf"<(?:shellId: \S++ completed|exited) with exit code {_CODE}>"
+    r"|<command (?:started in [a-z ]*background with shellId:|with shellId:|with id:) .*>"
+)
 _CODE_IN_STATUS = re.compile(rf"(?:<exit_code>|\(exit code |with exit code ){_CODE}")
 _STATUS = re.compile(r"<status>(\w++)")
 _STATUSES: dict[str, Outcome] = {"running": "running", "completed": "ran", "failed": "failed"}
 _JOB = re.compile(
     r"(?:Process running with session ID|Script running with cell ID|agentId:"
-    r"|background(?:ed)?(?: by user)?(?: with | \(|\. )P?ID:) ([\w-]++)"
+    r"|background(?:ed)?(?: by user)?(?: with | \(|\. )P?ID:|with shellId:) ([\w-]++)"
 )
 _CUT_OFF = re.compile(
     r"(?:Killed|Terminated|Command aborted|\^C|\[no result recorded\]|aborted)$"
@@ -107,6 +111,17 @@ def _before_code(text: str) -> _Opened | None:
     output, _, last_line = text.rstrip().rpartition("\n")
     last = _CODE_LAST.fullmatch(last_line)
     return _Opened(output, _code(last), new_shell=last_line.startswith("Command")) if last else None
+
+
+def _before_shell_note(text: str) -> _Opened | None:
+    output, _, last_line = text.rstrip().rpartition("\n")
+    note = _SHELL_NOTE.fullmatch(last_line)
+    if note is None:
+        return None
+    if note[1]:
+        return _Opened(output, _code(note), new_shell=True)
+    was_stopped = last_line.endswith(" stopped>")
+    return _Opened(output, wrapper=last_line, status="unfinished" if was_stopped else None)
 
 
 def _before_trailer(text: str) -> _Opened | None:
@@ -182,7 +197,7 @@ def _bare(text: str) -> _Opened:
 
 
 _WRAPPERS: tuple[Callable[[str], _Opened | None], ...] = (
-    _behind_header, _behind_code, _before_code, _before_trailer, _cancelled,
+    _behind_header, _behind_code, _before_code, _before_shell_note, _before_trailer, _cancelled,
     _with_status, _on_screen, _encoded, _in_fields,
 )  # fmt: skip
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
-from carryon.calls import answers, commands, files, lookups, names, tasks
+from carryon.calls import answers, batches, commands, files, lookups, names, tasks
 from carryon.calls.arguments import ARGUMENTS, Use, by_role
 from carryon.calls.effects import Answered, Effect, Moved
 from carryon.calls.endings import ending_of
@@ -41,7 +41,7 @@ class Row(Struct, frozen=True):
         )
 
 
-_ASKS = r"AskUserQuestion|question|request_user_input|ask_(user|human|followup_question)"
+_ASKS = r"AskUserQuestion|question|request_user_input|ask_(user|human|question|followup_question)"
 _RUNS = "bash shell sh exec execute run terminal command commands cmd"
 _FETCHES = "fetch webfetch web navigate goto browse browser open visit page get read"
 # The first row that fits a call reads it.
@@ -63,6 +63,7 @@ TABLE = (
     Row("search", lookups.search, ("query",), words="search websearch grep glob find query"),
     Row("read", files.read, ("path",), words="read view open cat str editor", local=True),
     Row("poll", commands.poll, ("job",), words="stdin output wait kill stop", any_ending=True),
+    Row("poll", commands.poll, ("job",), r"read_bash", any_ending=True),
     Row("run", commands.run, ("command",), words=_RUNS, any_ending=True),
     Row("page", lookups.page, ("url",), words=_FETCHES),
     Row("delegate", lookups.delegate, ("prompt",), r"task|(invoke_)?agent|.*(delegate|spawn|subagent).*"),
@@ -100,8 +101,13 @@ class Tools:
 
     def effects(self, call: Call, shell: Shell | None = None) -> list[Effect]:
         """`shell` is where the calls before it left the shell, and is moved by this one."""
+        shell = shell or Shell()
+        calls = [call] if call.name in self._own else batches.singles(call)
+        return [effect for single in calls for effect in self._effects(single, shell)]
+
+    def _effects(self, call: Call, shell: Shell) -> list[Effect]:
         row, given, is_own = self._match(call)
-        use = Use(call, given, ending_of(call.result), shell or Shell(), row.kind, is_own)
+        use = Use(call, given, ending_of(call.result), shell, row.kind, is_own)
         went_through = use.ending.outcome in ("works", "ran", "running")
         read = row.read if went_through or row.any_ending else lookups.other
         found = list(read(use))

@@ -13,6 +13,7 @@ from carryon.logs.rows import Log
 from carryon.logs.run import Message, Run
 
 _TYPED = re.compile(r'<user_input mode="\w+">(.*)</user_input>', re.DOTALL)
+_ANSWERS = "submit_and_exit"  # this call is how an unattended run gives its last reply
 _FIELDS = {"version", "updated_at", "messages"}
 
 
@@ -85,10 +86,12 @@ def _blocks(message: Node) -> list[Message]:
         elif kind == "file":
             attached = f"<path>{part.text('path')}</path>\n{part.text('content')}"
             blocks.append(content.text_block(content.injected(attached)))
+        elif kind == "tool_use" and part.text("name") == _ANSWERS:
+            blocks.append(content.text_block(part.child("input").text("summary")))
         elif kind == "tool_use":
             call_id, name = part.need("id", str), part.need("name", str)
             blocks.append(content.call_block(call_id, name, content.arguments(part, "input")))
-        elif kind == "tool_result":
+        elif kind == "tool_result" and part.text("name") != _ANSWERS:
             call_id, failed = part.need("tool_use_id", str), part.flag("is_error")
             blocks.append(content.result_block(call_id, _output(part), failed=failed))
     return blocks

@@ -8,6 +8,7 @@ from carryon.logs.rows import Log
 from carryon.logs.run import Message, Run
 
 _EVENTS = ("session.start", "user.message", "assistant.message")
+_ANSWERS = "task_complete"  # this call is how an unattended run gives its last reply
 _INTERRUPTED = "[Request interrupted by user]"
 
 
@@ -33,6 +34,7 @@ class _Session:
         self.assets: dict[str, Node] = {}  # an image is logged once, and then named by its hash
         self._usages: dict[str, list[Usage]] = {}  # by the provider's id; it precedes its reply
         self._typed: list[Message] = []
+        self._answers: set[str] = set()  # call ids
         self._own_commands: dict[str, str] = {}  # that the user ran, by call id
         self._compacting_from: Mark | None = None  # the agent works on while it is summarised
 
@@ -51,7 +53,7 @@ class _Session:
                 self._own_commands[data.text("toolCallId")] = data.child("arguments").text(
                     "command"
                 )
-            case "tool.execution_complete":
+            case "tool.execution_complete" if data.text("toolCallId") not in self._answers:
                 self.history.add(content.user([self._result(data)]), time=time)
             case "system.notification":
                 self.history.add(content.user(content.injected(data.text("content"))))
@@ -87,7 +89,12 @@ class _Session:
             blocks.insert(0, content.thinking_block(thinking, data.text("reasoningOpaque")))
         for call in data.children("toolRequests"):
             call_id, name = call.need("toolCallId", str), call.need("name", str)
-            blocks.append(content.call_block(call_id, name, content.arguments(call, "arguments")))
+            arguments = content.arguments(call, "arguments")
+            if name == _ANSWERS and isinstance(arguments.get("summary"), str):
+                blocks.append(content.text_block(arguments["summary"]))
+                self._answers.add(call_id)
+            else:
+                blocks.append(content.call_block(call_id, name, arguments))
         self.model = data.text("model") or self.model
         usage = self._usages.get(data.text("apiCallId"), [])
         continues = data.count("chunkIndex") > 0
