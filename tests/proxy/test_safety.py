@@ -80,13 +80,15 @@ def test_callers_cannot_reach_each_others_folds_or_archive(provider):
         assert recall(bobs, checkpoint=id, step=2).startswith("Recall failed: there is no conv")
 
 
-def test_the_official_mcp_client_recalls_text_and_images(provider, proxy):
+@pytest.mark.parametrize("mode", ["legacy", "auto", "2026-07-28"])
+def test_the_official_mcp_client_recalls_text_and_images(provider, proxy, mode):
     client = Client("anthropic", provider, proxy.url)
     client.reply("", Call("Read", {"file_path": "a.png"}, "A kettle.", picture(1)))
     client.work(15)
 
     async def ask():
-        async with mcp.Client(f"{proxy.url}/mcp") as session:
+        async with mcp.Client(f"{proxy.url}/mcp", mode=mode) as session:
+            assert (session.protocol_version == "2026-07-28") == (mode != "legacy")
             (tool,) = (await session.list_tools()).tools
             arguments = {"checkpoint": checkpoint_id(client.view), "step": 2}
             return (await session.call_tool(tool.name, arguments)).content
@@ -96,6 +98,23 @@ def test_the_official_mcp_client_recalls_text_and_images(provider, proxy):
     assert send(proxy.url, "/mcp", b"[").status == 400
     other = {"id": 1, "method": "tools/call", "params": {"name": "forget"}}
     assert send(proxy.url, "/mcp", other).json["error"]["code"] == -32602
+
+
+@pytest.mark.parametrize(
+    ("method", "version", "headers", "status", "code"),
+    [
+        ("tools/list", "2099-01-01", {}, 400, -32022),
+        ("tools/list", "2026-07-28", {"Mcp-Method": "tools/call"}, 400, -32020),
+        ("tools/call", "2026-07-28", {"Mcp-Name": "remember"}, 400, -32020),
+        ("tools/list", "2026-07-28", {"MCP-Protocol-Version": "2025-11-25"}, 400, -32020),
+        ("initialize", "2026-07-28", {}, 404, -32601),
+    ],
+)
+def test_mcps_errors_are_those_of_its_revision(proxy, method, version, headers, status, code):
+    params = {"name": "recall", "_meta": {"io.modelcontextprotocol/protocolVersion": version}}
+    headers = {"MCP-Protocol-Version": version, "Mcp-Method": method} | headers
+    answer = send(proxy.url, "/mcp", {"id": 1, "method": method, "params": params}, headers)
+    assert (answer.status, answer.json["error"]["code"]) == (status, code)
 
 
 def test_a_request_cannot_choose_the_upstream(provider, proxy):

@@ -123,6 +123,7 @@ def build(
         strays=tuple(strays),
         expects=tuple(voices.expected),
         tokens=sum(message.tokens for message in own),
+        reasoning=sum(message.reasoning for message in own),
         signed=any(message.signed for message in own),
         lasting=any(message.lasting for message in own),
     )

@@ -13,6 +13,8 @@ SHORTEST_UNIQUE_ID = 8  # characters
 FEWEST_KINDS = 5  # of characters in it; `000000000017` is a counter
 PROVING_REPLIES = 10  # two runs that agree for this long are taken to be one
 _COUNTER = re.compile(r"[a-z-]*\d{1,5}|[a-z]*0{4}\d*")
+# Gemini CLI's, for a call that came with none: it holds the session's random id, and then counts.
+_OF_A_PROMPT = re.compile(r"synth_[0-9a-f]{8}-[0-9a-f-]{27}")
 _OPAQUE_SUMMARIES = ("compaction", "compaction_summary")
 
 
@@ -50,9 +52,8 @@ def _is_unique(call_id: str) -> bool:
     """Whether a provider drew this id at random. Some only count, as in `call_0` or `bash:3`."""
     ending = re.split("[_:]", call_id)[-1]
     is_varied = len(ending) >= SHORTEST_UNIQUE_ID and len(set(ending)) >= FEWEST_KINDS
-    return (
-        is_varied and call_id.isascii() and call_id.isprintable() and not _COUNTER.fullmatch(ending)
-    )
+    is_random = (is_varied and not _COUNTER.fullmatch(ending)) or bool(_OF_A_PROMPT.match(call_id))
+    return is_random and call_id.isascii() and call_id.isprintable()
 
 
 def call_key(step: Step) -> str:

@@ -66,6 +66,7 @@ class Message(Struct, frozen=True, gc=False):
     parts: tuple[Part, ...]
     digests: tuple[bytes, ...]  # one for each part
     tokens: int
+    reasoning: int = 0  # of those tokens
     signed: bool = False  # holds thinking that is bound to everything before it
     lasting: bool = False  # holds provider state that must outlive a fold
     cache: Json | None = None  # its last cache breakpoint

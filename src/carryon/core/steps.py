@@ -81,6 +81,7 @@ class Step(Struct, frozen=True, gc=False):
     tokens: int
     signed: bool
     lasting: bool
+    reasoning: int = 0  # of its tokens
 
 
 def _link(parent: str, digest: bytes) -> str:

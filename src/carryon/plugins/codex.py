@@ -15,7 +15,7 @@ from carryon.checkpoint.sections import Section
 from carryon.context import Context
 from carryon.core.messages import NOTICE_OPENS, Json
 from carryon.plugins.threads import CHECKPOINT_CLOSES, stale_lines
-from carryon.proxy import tool
+from carryon.proxy import mcp_messages
 from carryon.runtime.status import status
 from carryon.store.projects import Project
 from carryon.store.store import Store
@@ -74,7 +74,9 @@ def serve_tools(questions: BinaryIO, answers: BinaryIO) -> None:
     """MCP over pipes, with no need for the extra that `carryon mcp` takes."""
     with Context(".", personal=True) as context:
         for line in questions:
-            message = msgspec.json.decode(line, type=tool.Message)
+            message = msgspec.json.decode(line, type=mcp_messages.Message)
             if message.id is not None:
-                answers.write(msgspec.json.encode(tool.respond(message, context, "")) + b"\n")
+                answers.write(
+                    msgspec.json.encode(mcp_messages.respond(message, context, "").body) + b"\n"
+                )
                 answers.flush()

@@ -1,4 +1,4 @@
-"""CarryOn's tools as an MCP server on standard input and output. `tool` serves them over HTTP."""
+"""CarryOn's tools as an MCP server on standard input and output. `mcp_messages` serves them over HTTP."""
 
 import asyncio
 from typing import Any

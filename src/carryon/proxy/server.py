@@ -16,7 +16,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from carryon import models
 from carryon.context import Context
 from carryon.errors import CarryOnError
-from carryon.proxy import endpoints, receiving, relay, tool
+from carryon.proxy import endpoints, mcp_messages, receiving, relay
 from carryon.proxy.access import Access, Denied, split_token
 from carryon.proxy.metrics import Metrics
 from carryon.proxy.routes import Router
@@ -171,10 +171,14 @@ class Proxy:
         if request.method != "POST":
             return web.Response(status=405, headers={"Allow": "POST"})
         try:
-            message = msgspec.json.decode(bytes(await relay.read(request)), type=tool.Message)
+            message = msgspec.json.decode(
+                bytes(await relay.read(request)), type=mcp_messages.Message
+            )
         except ValueError, RecursionError:
             raise Denied(400, "the body must be one JSON-RPC message") from None
         if message.id is None or not message.method:
             return web.Response(status=202)
-        answer = await asyncio.to_thread(tool.respond, message, self._context, caller)
-        return web.json_response(answer)
+        status, answer = await asyncio.to_thread(
+            mcp_messages.respond, message, self._context, caller, request.headers
+        )
+        return web.json_response(answer, status=status)

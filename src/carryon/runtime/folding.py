@@ -24,6 +24,7 @@ from carryon.fold.validate import FoldRefused
 from carryon.runtime import caching, rereading, sizes
 from carryon.runtime.briefing import Briefing
 from carryon.runtime.containing import Container
+from carryon.runtime.gauging import Gauging
 from carryon.runtime.served import Served
 from carryon.runtime.session import Session
 from carryon.settings import Settings
@@ -47,6 +48,7 @@ class _Pace:
 
     def __init__(self) -> None:
         self.gauge = Gauge()
+        self.gauging = Gauging(self.gauge)
         self.failed_at = math.inf  # the view's size when a fold last failed
 
 
@@ -99,8 +101,7 @@ class Folding:
         return self._paces.setdefault(session, _Pace())
 
     def reported(self, session: Session, served: Served, used: Usage) -> None:
-        gauge = self._pace(session).gauge
-        gauge.reported(served.view_tokens, used.prompt, session.lineage.tracked)
+        self._pace(session).gauging.reported(session, served, used)
 
     def overflowed(self, session: Session, served: Served, window: int | None) -> None:
         self._pace(session).gauge.overflowed(served.view_tokens, window)

@@ -50,6 +50,7 @@ def read(message: Json) -> Message:
         parts=tuple(parts),
         digests=tuple(map(digest_of, parts)),
         tokens=tokens.MESSAGE + reasoning + sum(map(tokens_of, parts)),
+        reasoning=reasoning,
         signed=any(thought.bound for thought in thoughts),
         lasting=reader.lasts(message),
         cache=marks[-1] if marks else None,
