@@ -43,7 +43,8 @@ class Facts:
         seen = sorted(FACTS.intersection(view.split()))
         if summarising:
             length = min(self._random.randint(*TAUGHT_LENGTH), len(seen))
-            return " ".join(self._random.sample(seen, length))
+            # In a fixed order, so that a small model can tell which it has written already.
+            return " ".join(sorted(self._random.sample(seen, length)))
         if self._coming:
             return "ok"
         guess = f"{self._asked}={self._random.choice(VALUES)}"

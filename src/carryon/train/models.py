@@ -23,6 +23,7 @@ from carryon.train.template import PLAIN, Template
 
 type Weights = dict[str, Any]
 MARKS = ("<unknown>", "<system>", "<user>", "<assistant>", "<end>")
+LEAST_POSITIONS = 2_048  # they cost no weights, and a server refuses any longer request
 TERSE = (
     "{% for m in messages %}<{{ m.role }}> {{ m.content }} "
     "{{ '<end> ' if m.role == 'assistant' else '' }}{% endfor %}"
@@ -45,7 +46,7 @@ def create(config: Config, shape: Shape, folder: Path) -> None:
     layout = AutoConfig.for_model(
         "llama", vocab_size=len(words), num_hidden_layers=shape.layers, hidden_size=shape.width,
         intermediate_size=2 * shape.width, num_attention_heads=shape.heads,
-        max_position_embeddings=rollout.context, tie_word_embeddings=True,
+        max_position_embeddings=max(rollout.context, LEAST_POSITIONS), tie_word_embeddings=True,
         bos_token_id=None, eos_token_id=tokenizer.eos_token_id,
         initializer_range=(0.4 / shape.width) ** 0.5,  # the default suits far wider models
     )  # fmt: skip
