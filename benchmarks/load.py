@@ -20,11 +20,12 @@ from pathlib import Path
 import aiohttp
 from aiohttp import web
 from overhead import PATHS
-from workload import FORMATS, turns
+from workload import KEYS, turns
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests" / "proxy"))
 from servers import CARRYON, PostgreSQL, Serve, free_port
 
+FORMATS = ("anthropic", "chat", "responses")
 CHUNKS = 5  # of each reply
 STRIDE = 5  # steps that each request adds, so that the replicas' memory fills within minutes
 _RESIZED = "from carryon import cli, sessions; sessions.MOST_BYTES = {} * 10**6; cli.main()"
@@ -59,7 +60,7 @@ class Load:
             added = [message for step in islice(steps, STRIDE) for message in step]
             # The owner's number is in every path, so it shows in any record of a checkpoint.
             messages.append(json.dumps(added)[1:-1].replace("/srv/app", f"/srv/own_{seed}"))
-            key = "input" if format == "responses" else "messages"
+            key = KEYS[format]
             body = f'{{"model": "load", "stream": true, "{key}": [{",".join(messages)}]}}'.encode()
             start = time.perf_counter()
             async with session.post(random.choice(self.urls) + PATHS[format], data=body) as reply:

@@ -23,12 +23,18 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 from aiohttp import web
-from workload import FORMATS, turns
+from workload import FORMATS, KEYS, turns
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests" / "proxy"))
 from servers import CARRYON, Serve, free_port
 
-PATHS = {"anthropic": "/v1/messages", "chat": "/v1/chat/completions", "responses": "/v1/responses"}
+PATHS = {
+    "anthropic": "/v1/messages",
+    "chat": "/v1/chat/completions",
+    "responses": "/v1/responses",
+    "gemini": "/v1beta/models/gemini-3.5-flash:generateContent",
+}
+MODELS = {"anthropic": "claude-sonnet-4-5", "chat": "gpt-5", "responses": "gpt-5"}  # in the body
 MILLION_TOKENS = 3_500_000  # bytes of this workload
 
 
@@ -70,8 +76,8 @@ def cliff(upstream: str, home: str) -> Iterator[int]:
 
 def bodies(format: str, seed: int, size: float) -> Iterator[bytes]:
     """The requests of a conversation, from the first that has this many bytes."""
-    fixed = {"model": "claude-sonnet-4-5" if format == "anthropic" else "gpt-5"}
-    opening = json.dumps(fixed)[:-1] + f', "{"input" if format == "responses" else "messages"}": ['
+    fixed = {"model": MODELS[format]} if format in MODELS else {}
+    opening = json.dumps(fixed | {KEYS[format]: []}).removesuffix("]}")
     messages, length = [], 0
     # A history is the same conversation in any format, so each format needs its own seeds.
     for added in turns(format, seed * len(FORMATS) + FORMATS.index(format)):
@@ -96,6 +102,8 @@ def quartiles(times: list[float]) -> str:
 
 
 def added(ports: dict[str, int], format: str, size: float, count: int) -> None:
+    if format == "gemini":  # the peer doesn't read it
+        ports = {name: port for name, port in ports.items() if name != "cliff"}
     times: dict[str, list[float]] = {name: [] for name in ports}
     connections = {name: HTTPConnection("127.0.0.1", port) for name, port in ports.items()}
     # A small conversation doesn't stay small, so it is started again.
@@ -110,15 +118,14 @@ def added(ports: dict[str, int], format: str, size: float, count: int) -> None:
                 took = timed(connections[name], format, body)
                 times[name] += [took] * (number >= 0)
                 time.sleep(0.005)  # so that one proxy's clearing up isn't billed to the other
-    ours, theirs = (
-        [took - direct for took, direct in zip(times[name], times["direct"], strict=True)]
-        for name in ("carryon", "cliff")
-    )
-    ratio = statistics.median(ours) / statistics.median(theirs)
-    print(
-        f"| {format} | {size / 1e6:g} MB | {quartiles(ours)} | {quartiles(theirs)} | {ratio:.2f} |",
-        flush=True,
-    )
+    extra = {
+        name: [took - direct for took, direct in zip(each, times["direct"], strict=True)]
+        for name, each in times.items()
+    }
+    ours, beside = extra["carryon"], " | "
+    if theirs := extra.get("cliff"):
+        beside = f"{quartiles(theirs)} | {statistics.median(ours) / statistics.median(theirs):.2f}"
+    print(f"| {format} | {size / 1e6:g} MB | {quartiles(ours)} | {beside} |", flush=True)
 
 
 def stall(port: int, format: str) -> None:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 Json = dict[str, Any]
-FORMATS = ("anthropic", "chat", "responses")
+KEYS = {"anthropic": "messages", "chat": "messages", "responses": "input", "gemini": "contents"}
+FORMATS = tuple(KEYS)
 _WORDS = ["load", "parse", "user", "cache", "index", "route", "token", "frame", "queue", "batch"]
 
 
@@ -33,12 +34,23 @@ def _calls(random_: random.Random) -> Iterator[tuple[str, Json, str]]:
         yield "Bash", {"command": f"pytest -k {_name(random_)}"}, output
 
 
+def _said(format: str, role: str, text: str) -> Json:
+    if format == "gemini":
+        return {"role": "user" if role == "user" else "model", "parts": [{"text": text}]}
+    return {"role": role, "content": text}
+
+
 def _step(format: str, id: str, prose: str, name: str, given: Json, result: str) -> list[Json]:
     if format == "anthropic":
         call = {"type": "tool_use", "id": id, "name": name, "input": given}
         answer = {"type": "tool_result", "tool_use_id": id, "content": result}
         reply = [{"type": "text", "text": prose}, call]
         return [{"role": "assistant", "content": reply}, {"role": "user", "content": [answer]}]
+    if format == "gemini":
+        call = {"functionCall": {"id": id, "name": name, "args": given}}
+        answer = {"functionResponse": {"id": id, "name": name, "response": {"output": result}}}
+        reply = [{"text": prose}, call]
+        return [{"role": "model", "parts": reply}, {"role": "user", "parts": [answer]}]
     function = {"name": name, "arguments": json.dumps(given)}
     if format == "chat":
         calls = [{"id": id, "type": "function", "function": function}]
@@ -56,10 +68,10 @@ def _step(format: str, id: str, prose: str, name: str, given: Json, result: str)
 def turns(format: str, seed: int = 0) -> Iterator[list[Json]]:
     """The messages that each call adds to the history: about 700 tokens on average."""
     random_ = random.Random(seed)
-    yield [{"role": "user", "content": f"Tidy up the app, part {seed}."}]
+    yield [_said(format, "user", f"Tidy up the app, part {seed}.")]
     for number, call in enumerate(_calls(random_), 1):
         prose = f"The value of {_name(random_)} is unused here, so it can go."
         yield _step(format, f"call_{seed}_{number}", prose, *call)
         if number % 40 == 0:
-            done = {"role": "assistant", "content": f"I have tidied {_name(random_)}. Go on?"}
-            yield [done, {"role": "user", "content": f"Yes, but keep {_name(random_)} as it is."}]
+            done = _said(format, "assistant", f"I have tidied {_name(random_)}. Go on?")
+            yield [done, _said(format, "user", f"Yes, but keep {_name(random_)} as it is.")]

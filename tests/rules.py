@@ -9,6 +9,7 @@ import hashlib
 import json
 
 FORMATS = ("anthropic", "chat", "responses", "gemini")
+SOME_FORMATS = FORMATS[:3]  # for slow tests of what happens after a message has been read
 THINKING = ("thinking", "redacted_thinking")
 CACHE_MARKS = ("cache_control", "prompt_cache_breakpoint")
 PART_DATA = ("text", "inlineData", "fileData", "functionCall", "functionResponse")
@@ -276,7 +277,7 @@ def _gemini_turns(contents):
 def _gemini(request, contents):
     turns = _gemini_turns(contents)
     roles = [turn["role"] for turn in turns]
-    require(roles == ["user", "model"] * (len(roles) // 2) + ["user"], f"must alternate: {roles}")
+    require(roles == ["user", "model"] * (len(roles) // 2) + ["user"], "roles must alternate")
     waiting, current = [], []
     for at, turn in enumerate(turns):
         results = _in_parts(turn, "functionResponse")

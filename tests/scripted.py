@@ -8,6 +8,7 @@ import random
 import re
 from typing import NamedTuple
 
+import hypothesis
 import rules
 from hypothesis import strategies as st
 
@@ -109,6 +110,10 @@ class Habits(NamedTuple):
     reminders: bool = False  # system messages within the history
 
 
+# The formats share one number of examples, so that a slow property costs no more with each new one.
+shared_examples = hypothesis.settings(
+    max_examples=hypothesis.settings().max_examples * 3 // len(rules.FORMATS)
+)
 habits = st.builds(Habits, *[st.booleans()] * len(Habits._fields))
 
 

@@ -14,7 +14,7 @@ import pytest
 import rules
 from hypothesis import given
 from hypothesis import strategies as st
-from scripted import Agent, Call, Habits, bash, picture, read, write
+from scripted import Agent, Call, Habits, bash, picture, read, shared_examples, write
 
 from carryon import CarryOnError, Context, logs
 from carryon.calls.tools import ARGUMENTS
@@ -167,6 +167,7 @@ def measure_mangled(original, path, seed):
 
 
 @pytest.mark.parametrize("format", FORMATS)
+@shared_examples
 @given(seed=st.integers(0, 10**9))
 def test_a_mangled_request_is_served_or_refused(format, seed, tmp_path_factory):
     context = Context(tmp_path_factory.mktemp("work"), store=":memory:", budget=1_000)

@@ -19,6 +19,7 @@ from scripted import (
     habits,
     picture,
     read,
+    shared_examples,
     strings,
     write,
 )
@@ -213,6 +214,7 @@ class Run:
         reader.close()
 
 
+@shared_examples
 @given(spelling=habits, moves=moves)
 def test_the_promises_hold_on_every_view(format, spelling, moves):
     with tempfile.TemporaryDirectory() as folder:
@@ -234,6 +236,7 @@ def test_a_short_run_passes_as_the_callers_own_objects(format, spelling, steps):
     assert [id(message) for message in view] == [id(message) for message in sent]
 
 
+@shared_examples
 @given(spelling=habits, sizes=st.lists(st.integers(20, 500), min_size=25, max_size=25))
 def test_views_stay_near_the_budget_and_kept_messages_pass_whole(format, spelling, sizes):
     agent = Agent(format, Context(budget=BUDGET, store=":memory:"), spelling)

@@ -9,18 +9,14 @@ import signal
 import subprocess
 import sys
 import tomllib
-from pathlib import Path
 
 import pytest
+from launched import ADDRESS, flag, leads_to, prepared, put
 from scripted import checkpoint_in
 from servers import CARRYON
 
 from carryon.errors import SettingsError
-from carryon.proxy import clients
-from carryon.proxy.clients.launch import Launch
-from carryon.proxy.routes import Mounts
 
-ADDRESS = "http://127.0.0.1:1/t/token"
 AGENT = """
 import json, os, sys
 from urllib.request import Request, urlopen
@@ -121,28 +117,6 @@ def test_the_agent_has_the_terminal_and_gets_ctrl_c_once(provider):
         run.send_signal(signal.SIGUSR1)
         assert screen.readline().endswith("never used the proxy\n")
         assert run.wait() == 0
-
-
-def prepared(*command, upstream="", **env):
-    scratch = Path.home() / "scratch"
-    scratch.mkdir(exist_ok=True)
-    launch = Launch(command[0], list(command[1:]), env, ADDRESS, Mounts(upstream), scratch, True)
-    clients.point(launch)
-    return launch
-
-
-def leads_to(launch, url, path, api="openai", headers=()):
-    return str(launch.mounts(url.removeprefix(ADDRESS) + path, api, dict(headers)))
-
-
-def put(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
-
-
-def flag(launch, name):
-    (value,) = (value for _, value in launch.options(name))
-    return json.loads(Path(value).read_text())
 
 
 def test_any_program_gets_the_sdks_variables():

@@ -8,7 +8,7 @@ from carryon import wire
 from carryon.core.messages import Json
 from carryon.core.steps import Step
 from carryon.logs.run import Run
-from carryon.wire.blocks import blocks_of, type_of
+from carryon.wire.blocks import blocks_of, type_of, without
 from carryon.wire.history import AppendOnly, History
 
 type Viewer = Callable[[list[Json]], list[Json]]
@@ -98,6 +98,8 @@ def window(budget: int) -> Viewer:
 
 
 def _cleared(message: Json, is_output: bool) -> Json:
+    if "parts" in message:
+        return {**message, "parts": [_cleared_part(part) for part in message["parts"]]}
     if message.get("role") == "tool" or is_output:
         return {**message, "content": CLEARED}
     if "output" in message:
@@ -106,6 +108,12 @@ def _cleared(message: Json, is_output: bool) -> Json:
     if "tool_result" not in map(type_of, content):
         return message
     return {**message, "content": [_cleared_block(block) for block in content]}
+
+
+def _cleared_part(part: Json) -> Json:
+    if not (result := part.get("functionResponse")):
+        return part
+    return {"functionResponse": {**without(result, "parts"), "response": {"output": CLEARED}}}
 
 
 def _cleared_block(block: Json) -> Json:

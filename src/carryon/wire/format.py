@@ -36,7 +36,7 @@ class Format(Wire, Protocol):
     # Requests
     KEY: str  # the field that holds the history
     PROMPT_KEYS: tuple[str, ...]  # fields that the model reads before the history
-    REPLY_LIMITS: tuple[str, ...]  # fields that cap the reply's tokens; a dot leads inward
+    REPLY_LIMITS: tuple[str, ...]  # fields that cap the reply's tokens; in both, a dot leads inward
 
     def is_partial(self, request: Mapping[str, Any]) -> bool:
         """Whether the server holds the history, so that a request has only its newest messages."""

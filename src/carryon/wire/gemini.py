@@ -21,8 +21,13 @@ from carryon.wire.blocks import Progress, Thought
 NAME = "gemini"
 KEY = "contents"
 TEXT = ""  # parts have no type
-# The SDKs take the system prompt and the tools within `config`.
-PROMPT_KEYS: tuple[str, ...] = ("systemInstruction", "system_instruction", "tools", "config")
+PROMPT_KEYS: tuple[str, ...] = (
+    "systemInstruction",
+    "system_instruction",
+    "tools",
+    "config.system_instruction",  # as the SDK's methods take them
+    "config.tools",
+)
 REPLY_LIMITS: tuple[str, ...] = (
     "generationConfig.maxOutputTokens",
     "generation_config.max_output_tokens",

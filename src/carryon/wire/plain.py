@@ -1,6 +1,6 @@
-"""A history of user and assistant strings, which could be meant for any of the three formats.
+"""A history of user and assistant strings, which could be meant for Anthropic or for OpenAI.
 
-Alternating turns of plain strings are the only form that all three accept.
+Alternating turns of plain strings are the only form that both accept.
 """
 
 from collections.abc import Sequence

@@ -82,12 +82,15 @@ class Fixed:
 
     def update(self, request: Request) -> None:
         for name in _FIXED:
-            value = request.fields.get(name)
+            value = field(request.fields, name)
             if name in self._twins and value == self._twins[name]:
                 continue
             try:
                 copy = plain(value)
-            except TypeError:  # an SDK's marker for "not given", or a Python function as a tool
+            except (
+                TypeError,
+                ValueError,
+            ):  # an SDK's marker for "not given", or a Python function as a tool
                 copy = str(value) if value else None
             self.values[name] = copy
             self._twins[name] = value.copy() if isinstance(value, msgspec.Raw) else copy
@@ -103,7 +106,7 @@ class Fixed:
 
     def recall_tool(self) -> str:
         """The name under which the request offers CarryOn's recall tool, if it does."""
-        for tool in objects_in(self.values.get("tools") or field(self.values, "config.tools")):
+        for tool in objects_in(self.values.get("tools") or self.values.get("config.tools")):
             inner = next(filter(None, map(tool.get, _FUNCTIONS)), tool)
             for function in objects_in(inner):
                 name = str(function.get("name"))
