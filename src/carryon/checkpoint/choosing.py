@@ -58,7 +58,9 @@ def choose(sheet: Sheet, offers: Iterable[Offer], code_room: int) -> None:
     rates, heap = _Rates(sheet), []
     for number, offer in enumerate(offers):
         judged = offer.features.items()
-        worth = sum(WORTHS[model] * ranking.chance(model, own) for model, own in judged)
+        worth = offer.share * sum(
+            WORTHS[model] * ranking.chance(model, own) for model, own in judged
+        )
         if (rate := rates.of(offer.piece, worth)) > _least(sheet) * SLACK:
             heap.append((-rate, number, worth, offer.piece))
     heapq.heapify(heap)

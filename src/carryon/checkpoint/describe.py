@@ -74,12 +74,12 @@ class Describer(Scene):
         return [f"#{finding.step} {line}" for line in voiced("agent", claim) or ["you>"]]
 
     def _brief_line(self, line: BriefLine, length: int) -> str:
-        name = f"as of #{line.written}" if line.topic in PASSING else line.id
         # A decision outlasts the edits that carry it out, so only a checked version outdates it.
         may_age = line.topic == "state" or (self.ledger.current and line.topic != "next")
-        facts = "; ".join(filter(None, (cite(line.steps), self.staleness(line) if may_age else "")))
-        text = one_line(line.text, length or BRIEF)
-        return f"{line.topic.capitalize()} {name} ({facts}) you> {text}"
+        stale = self.staleness(line) if may_age else ""
+        facts = ["" if line.topic in PASSING else f"id {line.id}", stale]
+        aside = f" ({'; '.join(filter(None, facts))})" if any(facts) else ""
+        return f"{cite(line.steps)}{aside} you> {one_line(line.text, length or BRIEF)}"
 
     def _told(self, told: ModelRecord, length: int) -> list[str]:
         facts = [cite(told.steps), self.staleness(told)]

@@ -17,7 +17,6 @@ SHORT_GUIDE = 0.05  # of the room; a longer guide is only pointed to
 
 IN_HAND = 12  # files, the most lately read or edited
 LAST_EDITS, IN_HAND_STEPS = 500, 12  # tokens for the blocks edited within so many steps
-IN_PLAY = 3  # requests; a file that was only read before these is no longer outlined
 CODE_FOR_AN_EDIT = 400  # tokens, for each recent edit that was made from memory
 CHANCE_EDITS = 2  # so few of those are no habit
 MOST_OUTLINED, MOST_NAMED = 24, 150  # files
@@ -112,8 +111,7 @@ def offers(sheet: Sheet) -> Iterator[Offer]:
     copies = sheet.material.pool.copies
     files = [file for file in sheet.latest(File) if file.change != "deleted"][:MOST_NAMED]
     yield from (Offer(_pointer(sheet, file), {}) for file in files)
-    since = min((words.step for words in sheet.latest(Words)[:IN_PLAY]), default=0)
-    known = [file for file in files if file.path in copies and (file.change or file.step > since)]
+    known = [f for f in files if f.path in copies and (f.change or f.step > sheet.in_play)]
     scripts = {path for run in sheet.latest(Command) for path in own_scripts(sheet, run)}
     has_room = code_room(sheet) > 0
     known.sort(key=lambda file: -copies[file.path].touched)

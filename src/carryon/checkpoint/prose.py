@@ -29,6 +29,7 @@ MOST_TURNS = 12  # past these, one more makes nothing older
 USUAL = 4  # remarks that end in a sentence with the same first word
 REASONED = 30  # tokens; a longer announcement gives its reason too
 DIAGNOSIS = 220  # characters; a longer remark on an error or an edit gives a cause
+BRIEFED = 0.35  # of its worth, which prose keeps if the agent had it in view for its brief
 FILLER = 18  # tokens
 ENDING = 4  # characters of a sentence
 
@@ -169,6 +170,10 @@ def offers(sheet: Sheet) -> Iterator[Offer]:
     # What pushes a finding out is later findings, and not steps of routine work.
     said = sorted(each.step for each in sheet.latest(Finding) if each.repeats <= ROUTINE_REPEATS)
     turns = sorted(words.step for words in sheet.latest(Words))
+    # A plan says what came of the talk before it, much of which was dropped.
+    planned = max((plan.step for plan in sheet.latest(Plan) if plan.approved), default=0)
+    replies = (each.step for each in sheet.latest(Finding) if each.closing and each.step < planned)
+    settled_at = max(replies, default=0)
     whole = (
         (piece, features | own)
         for section, record, text, title, own in _texts(sheet)
@@ -182,14 +187,16 @@ def offers(sheet: Sheet) -> Iterator[Offer]:
         ) or piece.passage.tokens < LEAST_TOKENS:
             continue
         step = piece.record.step
-        is_settled = len(turns) - bisect(turns, step) > SETTLED
+        if step in sheet.overturned:
+            continue
+        is_settled = len(turns) - bisect(turns, step) > SETTLED or step < settled_at
         if piece.section is Section.TALK and is_settled and piece.start > 0:
             continue
         ages = {
             "later findings": log1p(len(said) - bisect(said, step)),
             "turns": log1p(min(len(turns) - bisect(turns, step), MOST_TURNS)),
         }
-        yield Offer(piece, {"prose": features | ages})
+        yield Offer(piece, {"prose": features | ages}, BRIEFED if step <= sheet.briefed else 1)
 
 
 def qualify(sheet: Sheet) -> None:
@@ -202,7 +209,7 @@ def qualify(sheet: Sheet) -> None:
     pieces = (piece for each in sheet.pieces.values() for piece in each.values())
     text = "\n".join(piece.passage.text for piece in pieces)
     sourced = [finding for finding in shown if finding.quote and finding.quote not in text]
-    for finding in sourced[:MOST_SOURCES]:
+    for finding in [each for each in sourced if each.step > sheet.in_play][:MOST_SOURCES]:
         is_file = f"file:{finding.source}" in sheet.describer.records
         if is_file or sheet.material.as_result:
             where = sheet.describer.path(finding.source)

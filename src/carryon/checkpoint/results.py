@@ -137,12 +137,23 @@ def listed(sheet: Sheet, section: Section, record: Command | Lookup) -> Iterator
             yield Offer(Piece(section, record, passage, -at, 0, LISTED, title), {})
 
 
+def _was_redone(sheet: Sheet, lookup: Lookup) -> bool:
+    """Whether a tool failed on a file that has been changed since, as by the same edit tried again."""
+    named = sheet.material.paths.named_in(lookup.subject) if lookup.outcome == "failed" else []
+    files = (sheet.describer.records.get(f"file:{path}") for path in named)
+    return any(isinstance(file, File) and file.changed_at > lookup.step for file in files)
+
+
 def offers(sheet: Sheet) -> Iterator[Offer]:
     commands = standing_commands(sheet)
     records: list[Command | Lookup] = [
         *[command for command in commands if command.looks][:MOST_OFFERED],
         *[command for command in commands if not command.looks][:MOST_OFFERED],
-        *[lookup for lookup in sheet.folded(Lookup) if lookup.topic != "report"][:MOST_OFFERED],
+        *[
+            lookup
+            for lookup in sheet.folded(Lookup)
+            if lookup.topic != "report" and not _was_redone(sheet, lookup)
+        ][:MOST_OFFERED],
     ]
     names = sheet.material.pool.names
     # Of calls that gave the same result, as polls do, the last stands for all.

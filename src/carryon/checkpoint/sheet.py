@@ -16,6 +16,7 @@ from carryon.core.tokens import estimate
 
 # Within a step, the agent's prose comes first, then its calls, and the user's words at the step itself.
 BEFORE_PROSE, PROSE, AFTER_PROSE, CALLS = 0.4, 0.3, 0.2, 0.1
+IN_PLAY = 3  # requests; what was only looked at before these is left to recall
 LABEL = 4  # tokens for what says where a piece is from
 # These labels stand once for all of a record's pieces that have them.
 DEFINES, OUTLINE, LISTED = "Defines: ", "Signatures:\n", "It listed, among others: "
@@ -57,6 +58,7 @@ class Offer(Struct, frozen=True, gc=False):
 
     piece: Piece
     features: Mapping[str, Mapping[str, float]]  # by the model that judges them
+    share: float = 1.0  # of the worth that they give
 
 
 def tokens_of(lines: Iterable[str]) -> int:
@@ -72,9 +74,12 @@ class Sheet:
     def __init__(self, material: Material, describer: Describer, kept: int, room: int) -> None:
         self.material, self.describer, self.room = material, describer, room
         self.used = 0
-        self.spoke_at = max((words.step for words in describer.records.warm(Words)), default=0)
+        turns = sorted(words.step for words in describer.records.warm(Words))
+        self.spoke_at = max(turns, default=0)
+        self.in_play = min(turns[-IN_PLAY:], default=0)  # the step of the earliest such request
         self.kept = kept  # the first step that stays in view
         self.briefed = 0  # the step up to which a brief says where the work stands
+        self.overturned: set[int] = set()  # steps whose prose a brief has corrected
         self.names: set[str] = set()  # those that the view shows
         self.pairs: set[tuple[str, str]] = set()
         self.pieces: dict[str, dict[int, Piece]] = {}  # by the key of their record

@@ -24,14 +24,11 @@ def _is_seen(value: str, view: str) -> bool:
 
 
 def _sources(point: Point, texts: Mapping[int, str], newest: int) -> tuple[int, ...]:
-    """Models miscount steps. Where those cited have none of its names, the best one stands in."""
-    cited = sorted({number for number in point.cited if 1 <= number <= newest})[-MOST_CITED:]
+    """The steps that it cites or, if there are no such steps, the one with most of its names."""
+    if cited := sorted({number for number in point.cited if 1 <= number <= newest}):
+        return tuple(cited[-MOST_CITED:])
     names = names_in(point.text)
-    held = {number: sum(name in text for name in names) for number, text in texts.items()}
-    # A step that was folded before can't be looked at, and the checkpoint gave its number.
-    if cited and (not any(held.values()) or any(held.get(number, 1) for number in cited)):
-        return tuple(cited)
-    return (max(held, key=lambda number: (held[number], number)),)
+    return (max(texts, key=lambda number: (sum(name in texts[number] for name in names), number)),)
 
 
 def _accepted(brief: Brief, texts: Mapping[int, str], standing: set[str]) -> Iterator[Point]:
