@@ -78,6 +78,7 @@ class Describer(Scene):
         may_age = line.topic == "state" or (self.ledger.current and line.topic != "next")
         stale = self.staleness(line) if may_age else ""
         facts = ["" if line.topic in PASSING else f"id {line.id}", stale]
+        facts.append(f"unverified: {', '.join(line.unseen)}" if line.unseen else "")
         aside = f" ({'; '.join(filter(None, facts))})" if any(facts) else ""
         return f"{cite(line.steps)}{aside} you> {one_line(line.text, length or BRIEF)}"
 

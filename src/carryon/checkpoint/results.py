@@ -146,14 +146,11 @@ def _was_redone(sheet: Sheet, lookup: Lookup) -> bool:
 
 def offers(sheet: Sheet) -> Iterator[Offer]:
     commands = standing_commands(sheet)
+    lookups = [lookup for lookup in sheet.folded(Lookup) if lookup.topic != "report"]
     records: list[Command | Lookup] = [
         *[command for command in commands if command.looks][:MOST_OFFERED],
         *[command for command in commands if not command.looks][:MOST_OFFERED],
-        *[
-            lookup
-            for lookup in sheet.folded(Lookup)
-            if lookup.topic != "report" and not _was_redone(sheet, lookup)
-        ][:MOST_OFFERED],
+        *[each for each in lookups[:MOST_OFFERED] if not _was_redone(sheet, each)],
     ]
     names = sheet.material.pool.names
     # Of calls that gave the same result, as polls do, the last stands for all.

@@ -2,10 +2,11 @@
 
 import re
 
-from carryon.core.text import has_whole, names_in
+from carryon.core.text import names_in
 
-_NUMBER = r"\d+(?:[.,]\d+)*"
-_NUMBERS = re.compile(rf"(?a:(?<![#\w.])){_NUMBER}")
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+# It may have a unit, but is no step's number, and no part of a name or a hash.
+_WHOLE_NUMBER = re.compile(r"(?<![#\w.])(?<!\w-)(\d++(?:[.,]\d++)*+)(?=[a-z]{0,3}\b)", re.ASCII)
 _QUOTATION = re.compile(r'`([^`\n]+)`|["“「]([^"”」\n]+)["”」]')
 
 
@@ -14,10 +15,13 @@ def quotations_in(text: str) -> set[str]:
 
 
 def values_in(text: str) -> set[str]:
-    """Its names and numbers, but for those of steps."""
-    return names_in(text).union(_NUMBERS.findall(text))
+    return names_in(text).union(_WHOLE_NUMBER.findall(text))
 
 
 def occurs(value: str, text: str) -> bool:
-    """A number must stand whole, since 2 is also a part of 12 and of 0.2."""
-    return has_whole(text, value, ".") if re.fullmatch(_NUMBER, value) else value in text
+    """A number must stand whole, since 2 is also a part of 12 and of 0.2. It may be spelled 2.0."""
+    if not _NUMBER.fullmatch(value):
+        return value in text
+    number = re.escape(value)
+    whole = rf"{number}(?<!\d{number})(?<!\d\.{number})(?:\.0+)?(?!\.?\d)"
+    return re.search(whole, text) is not None

@@ -47,13 +47,14 @@ PASSING = ("state", "next")  # each brief replaces these lines; the others last 
 
 
 class BriefLine(Base, frozen=True, kw_only=True, tag="brief"):
-    """One line of a brief. Its names and numbers were found in what the agent had in view."""
+    """One line of a brief. Its names were found in what the agent had in view."""
 
     kind = "information product"
     topic: BriefTopic
     text: str
     written: int  # the newest step that the agent had seen
     about: About = ()
+    unseen: tuple[str, ...] = ()  # its numbers that were not found there
     dropped: bool = False
 
     @property

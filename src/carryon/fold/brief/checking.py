@@ -1,5 +1,6 @@
 """A brief's points as edits to the records. Each is checked alone, against the view that it saw."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from msgspec import structs
@@ -15,6 +16,7 @@ from carryon.fold.values import occurs, values_in
 
 MOST_TOKENS = 1_000  # of one brief. It is asked for about 600, and some scripts take more.
 MOST_CITED, MOST_ABOUT = 4, 8
+_FIGURE = re.compile(r"[\d.,-]+(?:[a-zA-Z]{1,3})?")
 
 
 def _is_seen(value: str, view: str) -> bool:
@@ -31,17 +33,20 @@ def _sources(point: Point, texts: Mapping[int, str], newest: int) -> tuple[int, 
     return (max(texts, key=lambda number: (sum(name in texts[number] for name in names), number)),)
 
 
-def _accepted(brief: Brief, texts: Mapping[int, str], standing: set[str]) -> Iterator[Point]:
-    view, room = "\n".join([brief.checkpoint, *texts.values()]), MOST_TOKENS
-    said = set(standing)
+def _accepted(brief: Brief, view: str, standing: set[str]) -> Iterator[tuple[Point, list[str]]]:
+    """Each with its numbers that the view lacks: it may have counted, added or rounded."""
+    said, room = set(standing), MOST_TOKENS
     for point in sorted(brief.reply.points, key=lambda point: point.topic != "next"):
+        tokens = estimate(point.text)
+        if point.text in said or tokens > room:
+            continue
         # What is still to be made may have a new name.
         values = set() if point.topic == "next" else values_in(point.text)
-        is_new, tokens = point.text not in said, estimate(point.text)
-        if is_new and tokens <= room and all(_is_seen(value, view) for value in values):
+        unseen = sorted(value for value in values if not _is_seen(value, view))
+        if all(map(_FIGURE.fullmatch, unseen)):
             said.add(point.text)
             room -= tokens
-            yield point
+            yield point, unseen
 
 
 def edits(brief: Brief, records: Records, paths: Paths) -> list[BriefLine]:
@@ -51,6 +56,7 @@ def edits(brief: Brief, records: Records, paths: Paths) -> list[BriefLine]:
     earlier = [line for line in records.warm(BriefLine) if not line.dropped]
     ended = [line for line in earlier if line.topic in PASSING or line.id in brief.reply.drops]
     standing = {line.text for line in earlier if line not in ended}
+    accepted = _accepted(brief, "\n".join([brief.checkpoint, *texts.values()]), standing)
     lines = [
         BriefLine(
             key=f"brief:b{newest}.{number}",
@@ -59,7 +65,8 @@ def edits(brief: Brief, records: Records, paths: Paths) -> list[BriefLine]:
             text=point.text,
             written=newest,
             about=tuple((path, newest) for path in paths.named_in(point.text)[:MOST_ABOUT]),
+            unseen=tuple(unseen),
         )
-        for number, point in enumerate(_accepted(brief, texts, standing), 1)
+        for number, (point, unseen) in enumerate(accepted, 1)
     ]
     return [*(structs.replace(line, dropped=True) for line in ended), *lines] if lines else []
