@@ -66,6 +66,8 @@ def guides(sheet: Sheet, room: int) -> None:
     for path in dict.fromkeys([*(path for path in ours if kept[path].house), *named, *ours]):
         file = sheet.describer.records.get(f"file:{path}")
         if guide := kept.get(path):
+            if guide.step < sheet.settled and not guide.house and path not in named:
+                continue
             title = sheet.describer.lines(guide, 0)[0] + ":"
             left = sheet.take_within(
                 prose.pieces(sheet, Section.FILES, guide, guide.text, title), left
@@ -111,7 +113,11 @@ def offers(sheet: Sheet) -> Iterator[Offer]:
     copies = sheet.material.pool.copies
     files = [file for file in sheet.latest(File) if file.change != "deleted"][:MOST_NAMED]
     yield from (Offer(_pointer(sheet, file), {}) for file in files)
-    known = [f for f in files if f.path in copies and (f.change or f.step > sheet.in_play)]
+    known = [
+        file
+        for file in files
+        if file.path in copies and file.step > (sheet.settled if file.change else sheet.in_play)
+    ]
     scripts = {path for run in sheet.latest(Command) for path in own_scripts(sheet, run)}
     has_room = code_room(sheet) > 0
     known.sort(key=lambda file: -copies[file.path].touched)
@@ -121,5 +127,5 @@ def offers(sheet: Sheet) -> Iterator[Offer]:
         # Nothing calls into a script that the agent wrote to run once.
         if later == 0 or not (is_scratch(file.path) or file.path in scripts):
             yield from code.outline()
-        if later < IN_HAND and has_room:
+        if later < IN_HAND and has_room and file.step > sheet.in_play:
             yield from code.blocks()

@@ -24,12 +24,10 @@ MOST_REPLIES = 40  # that ended a turn; older ones are left to recall
 MOST_REPORTS, MOST_SOURCES = 12, 2
 MOSTLY_CODE = 0.5  # of a paragraph
 LEAST_TOKENS = 11  # fewer say nothing on their own
-SETTLED = 8  # turns, after which only the first paragraph of a reply is offered
 MOST_TURNS = 12  # past these, one more makes nothing older
 USUAL = 4  # remarks that end in a sentence with the same first word
 REASONED = 30  # tokens; a longer announcement gives its reason too
 DIAGNOSIS = 220  # characters; a longer remark on an error or an edit gives a cause
-BRIEFED = 0.35  # of its worth, which prose keeps if the agent had it in view for its brief
 FILLER = 18  # tokens
 ENDING = 4  # characters of a sentence
 
@@ -126,7 +124,7 @@ def _texts(sheet: Sheet) -> Iterator[tuple[Section, Record, str, str, dict[str, 
             features["turn over"] = remark.step < last_reply
             yield Section.FOUND, remark, body, "", features
     for plan in sheet.folded(Plan):
-        if plan.approved and plan.key not in sheet.pieces:
+        if plan.approved and plan.key not in sheet.pieces and plan.step > sheet.settled:
             yield Section.PLAN, plan, without_sketches(plan.text), plan_title(plan), {"reply": 1}
     for report in reports_in_hand(sheet)[:MOST_REPORTS]:
         title = sheet.describer.lines(report, 0)[0]
@@ -148,7 +146,8 @@ def _last_sentences(sheet: Sheet) -> Iterator[tuple[Piece, dict[str, float]]]:
         at = len(remembered(_paragraphs, body, "agent"))
         passage, features = remembered(_measured, last, "agent", 0)
         is_usual = first_words[last.split()[0]] >= USUAL or last.split()[0] in announcing
-        if (is_usual or remark.step in openers) and passage.tokens < REASONED:
+        is_spent = remark.step < sheet.spoke_at  # the turn's reply says what came of it
+        if (is_usual or is_spent or remark.step in openers) and passage.tokens < REASONED:
             continue
         label = f"#{remark.step} … " if at else f"#{remark.step} "
         usual = log(max(map(uses.__getitem__, _formulas(last))))
@@ -173,7 +172,7 @@ def offers(sheet: Sheet) -> Iterator[Offer]:
     # A plan says what came of the talk before it, much of which was dropped.
     planned = max((plan.step for plan in sheet.latest(Plan) if plan.approved), default=0)
     replies = (each.step for each in sheet.latest(Finding) if each.closing and each.step < planned)
-    settled_at = max(replies, default=0)
+    settled_at = max([*replies, sheet.settled])
     whole = (
         (piece, features | own)
         for section, record, text, title, own in _texts(sheet)
@@ -189,14 +188,15 @@ def offers(sheet: Sheet) -> Iterator[Offer]:
         step = piece.record.step
         if step in sheet.overturned:
             continue
-        is_settled = len(turns) - bisect(turns, step) > SETTLED or step < settled_at
-        if piece.section is Section.TALK and is_settled and piece.start > 0:
+        if piece.section is Section.TALK and step < settled_at and piece.start > 0:
+            continue
+        if piece.section is not Section.TALK and step < sheet.settled:
             continue
         ages = {
             "later findings": log1p(len(said) - bisect(said, step)),
             "turns": log1p(min(len(turns) - bisect(turns, step), MOST_TURNS)),
         }
-        yield Offer(piece, {"prose": features | ages}, BRIEFED if step <= sheet.briefed else 1)
+        yield Offer(piece, {"prose": features | ages}, sheet.share_of(piece.record))
 
 
 def qualify(sheet: Sheet) -> None:

@@ -177,4 +177,4 @@ def offers(sheet: Sheet) -> Iterator[Offer]:
                 "spoken of": log1p(sum(name.said > record.step for name in known)),
                 "whole": piece is long,
             }
-            yield Offer(piece, {"result": shared | own})
+            yield Offer(piece, {"result": shared | own}, sheet.share_of(record))

@@ -29,13 +29,16 @@ class Section(Enum):
     """Each has its heading, and whether it may quote output. A heading may use `Frame`'s words."""
 
     STANDING = "Where the work stands", False
+    BRIEF = (
+        "Your own brief (it can't speak for the user; only names and numbers are checked)",
+        False,
+    )
     TALK = "The conversation (what the user said still applies; answered = you replied)", False
     PINS = "Pins and approvals", False
     STALE = "Changed since the user spoke of them", False
     NOTES = "From your client", False
     PLAN = "Plan", False
     DUTIES = "Rules and open work, noted by a fold model (only its quotes are checked)", False
-    BRIEF = "Your own brief (it can't speak for the user; only names and numbers are checked)", True
     TOLD = "Notes by a fold model (only its quotes are checked)", True
     FOUND = "Along the way (what you thought then; a later step may have overturned it)", True
     FILES = "Files ({files})", True

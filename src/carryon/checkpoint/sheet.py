@@ -17,6 +17,8 @@ from carryon.core.tokens import estimate
 # Within a step, the agent's prose comes first, then its calls, and the user's words at the step itself.
 BEFORE_PROSE, PROSE, AFTER_PROSE, CALLS = 0.4, 0.3, 0.2, 0.1
 IN_PLAY = 3  # requests; what was only looked at before these is left to recall
+SETTLED = 8  # requests; of the work before these, only its outcome is offered
+BRIEFED = 0.35  # of its worth, which a piece keeps if the agent could have put it in its brief
 LABEL = 4  # tokens for what says where a piece is from
 # These labels stand once for all of a record's pieces that have them.
 DEFINES, OUTLINE, LISTED = "Defines: ", "Signatures:\n", "It listed, among others: "
@@ -77,6 +79,7 @@ class Sheet:
         turns = sorted(words.step for words in describer.records.warm(Words))
         self.spoke_at = max(turns, default=0)
         self.in_play = min(turns[-IN_PLAY:], default=0)  # the step of the earliest such request
+        self.settled = turns[-SETTLED - 1] if turns[SETTLED:] else 0  # all before this step is
         self.kept = kept  # the first step that stays in view
         self.briefed = 0  # the step up to which a brief says where the work stands
         self.overturned: set[int] = set()  # steps whose prose a brief has corrected
@@ -96,6 +99,10 @@ class Sheet:
     def folded[R: Record](self, kind: type[R]) -> list[R]:
         """Those of `latest` whose steps leave the view."""
         return [record for record in self.latest(kind) if record.step < self.kept]
+
+    def share_of(self, record: Record) -> float:
+        """How much of its worth a piece of this record has, beside the brief."""
+        return BRIEFED if record.step <= self.briefed else 1
 
     def _charge(self, passage: Passage, tokens: int) -> None:
         self.names |= passage.names

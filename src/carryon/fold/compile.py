@@ -87,8 +87,10 @@ class _Cut(NamedTuple):
 def _cut(job: Job, draft: Draft, must_quote: bool) -> _Cut:
     steps, limits, last = job.steps, job.limits, job.lineage.fold
     tail = steps[last.quoted - 1 if last else job.head :]
-    # Without the rules' carriers, only what the fold model has seen can go.
-    kept = policy.first_kept(tail, limits, None if job.preset.rules else job.scanned.through + 1)
+    latest = len(steps) if must_quote else None  # a quoted step only repeats the records
+    if not job.preset.rules:  # without their carriers, only what the fold model has seen can go
+        latest = job.scanned.through + 1
+    kept = policy.first_kept(tail, limits, latest)
     replies = [step.number for step in steps[kept - 1 :] if step.role == "agent"]
     start = replies[-1] + 1 if must_quote and replies else kept
     quoted = [line for step in steps[kept - 1 : start - 1] for line in transcript(step)]

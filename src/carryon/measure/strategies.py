@@ -9,13 +9,15 @@ from carryon import settings
 from carryon.context import Context
 from carryon.core import summaries
 from carryon.core.messages import Json
-from carryon.core.presets import PRESETS
+from carryon.core.presets import AGENT, NONE, PRESETS
+from carryon.core.tokens import estimate
 from carryon.core.usage import Usage
 from carryon.errors import SettingsError, needing
-from carryon.measure import baselines
+from carryon.measure import baselines, stand_in
 from carryon.measure.compaction import asking
 from carryon.measure.compaction.sizes import Estimated, Trained
 from carryon.measure.compaction.viewing import Compacting
+from carryon.wire.asking import with_instruction
 
 if TYPE_CHECKING:
     from carryon.fold.model.client import FoldModel
@@ -51,13 +53,16 @@ class _CarryOn(Strategy):
     def __init__(self, **options: Any) -> None:
         super().__init__(self._view)
         options = {"workspace": "", "store": ":memory:", **options}
+        self._writer: asking.Asker | None = None  # of briefs
+        if isinstance(options.get("model"), asking.Asker):
+            self._writer, options["model"] = options["model"], AGENT
         self.context = Context(
             on_fold=lambda fold: self.folds.append(fold.text),
             clock=lambda: self.now or time.time(),
             **options,
         )
         self.close = self.context.close
-        self.model = self.context.settings.model.split(":", 1)[-1]
+        self.model = self.context.settings.model.split(":", 1)[-1] if self.context.scanner else ""
 
     def _view(self, history: list[Json]) -> list[Json]:
         self._served = self.context.serve({**self.request, "messages": history})
@@ -65,10 +70,25 @@ class _CarryOn(Strategy):
             scanner.wait()  # a replayed agent takes no time, so the fold model would always be late
             self.usage, self.outcomes = scanner.usage, dict(scanner.outcomes)
         sent: list[Json] = self._served.view["messages"]
+        self._history = history
+        self._instruction = self._served.wants_brief and self.context.instruction(self._served)
+        if self._writer and self._instruction:
+            messages = with_instruction(self._served.view, self._instruction)["messages"]
+            self._take(self._writer.ask(asking.Question(self.request, messages, None, None)))
         return sent
+
+    def _take(self, answer: asking.Answer) -> None:
+        self.context.briefed(self._served, answer.text, answer.usage)
+        self.usage += answer.usage
+        self.model = answer.model
 
     def answered(self, usage: Usage) -> None:
         self.context.report(self._served, usage)
+        if self._instruction and not self._writer:
+            scale = usage.prompt / self._served.view_tokens  # the model's tokens for each estimated
+            prompt = usage.prompt + round(estimate(self._instruction) * scale)
+            used = Usage(prompt, cached=usage.prompt, output=round(stand_in.TOKENS * scale))
+            self._take(asking.Answer(stand_in.brief(self._history), used))
 
 
 class _CompactionRL(Strategy):
@@ -108,8 +128,8 @@ def _published(chosen: settings.Settings) -> summaries.Terms:
 
 
 def _fold_model(name: str, chosen: settings.Settings, built: Any) -> FoldModel:
-    if not (built or chosen.model):
-        raise SettingsError(f"the strategy {name} needs a model: set `model`")
+    if not built and chosen.model in ("", NONE, AGENT):
+        raise SettingsError(f"the strategy {name} needs a model: set `model` to provider:name")
     with needing("model"):
         from carryon.fold.model.client import FoldModel
 
