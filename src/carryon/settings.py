@@ -25,7 +25,7 @@ def _about(text: str, **limits: Any) -> Meta:
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
-    budget: Annotated[Count, _about("Tokens for checkpoint and live tail.", ge=500)] = 40_000
+    budget: Annotated[Count, _about("Tokens for checkpoint and live tail.", ge=500)] = 48_000
     window: Annotated[
         Count, _about("The agent's context window. Default: its model's.", ge=1_000)
     ] = 0
@@ -37,7 +37,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         False
     )
     tools: dict[str, dict[str, str]] = {}
-    model: Annotated[str, _about("A fold model, as provider:name. Default: none.")] = ""
+    model: Annotated[str, _about("agent, none, or a fold model as provider:name.")] = ""
     model_url: Annotated[str, _about("An OpenAI-compatible server that has the fold model.")] = ""
     model_key: Annotated[str, _about("The key for the server at model_url.")] = ""
     model_window: Annotated[Count, _about("The fold model's window, if not known.", ge=2_000)] = 0

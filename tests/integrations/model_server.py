@@ -72,7 +72,8 @@ class _Handler(BaseHTTPRequestHandler):
         server.requests.append(request)
         try:
             rules.check(format, request)
-            move = server.moves.pop(0)
+            is_aside = "RULED OUT:" in json.dumps(rules.messages_of(request)[-1])
+            move = server.brief if is_aside else server.moves.pop(0)
             move = move(request) if callable(move) else move
         except Exception as error:
             failure = {"type": "invalid_request_error", "message": repr(error)}
@@ -105,6 +106,7 @@ class ModelServer(HTTPServer):
     def reset(self):
         self.moves, self.requests = [], []
         self.thinks = True
+        self.brief = "DECIDED: The serials matter most (#2)"
         self.prompt_tokens = 0  # what it reports; none leaves CarryOn's estimates alone
 
     def __exit__(self, *_):

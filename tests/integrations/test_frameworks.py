@@ -11,6 +11,7 @@ import pytest
 import rules
 from hosts import HOSTS, PICTURE, DeepAgents, LangChain, Mini, OpenAIAgents, PydanticAI
 from scripted import filler
+from test_promises import flat
 
 from carryon import Context
 
@@ -342,3 +343,18 @@ def test_the_manuals_examples_run(code, model, monkeypatch):
     model.moves = [host.recall(checkpoint="f" * 12, step=2), host.finish()]
     exec(code, {})
     assert "Recall failed: there is no conversation" in sent(model.requests[-1])
+
+
+@pytest.mark.parametrize(("kind", "mode"), [(kind, m) for kind in HOSTS for m in kind.modes])
+def test_the_agents_own_model_writes_a_brief_on_the_same_request(kind, mode, model):
+    with small(model="agent", budget=4_000) as context:
+        host = kind(context, mode)
+        model.moves = [*surveying(host, 11), host.finish()]
+        host.ask("Survey the kettles.")
+    at, asked = next((at, r) for at, r in enumerate(model.requests) if "RULED OUT:" in sent(r))
+    key = rules.key_of(asked)
+    prefix = flat(asked)[:-1]
+    (served,) = [request for request in model.requests[:at] if flat(request) == prefix]
+    assert served | {key: 0, "stream": 0} == asked | {key: 0, "stream": 0}
+    assert "you> The serials matter most" in "".join(map(sent, model.requests))
+    assert "serials matter" not in host.history and "RULED OUT" not in host.history

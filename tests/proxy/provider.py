@@ -72,7 +72,9 @@ class Provider:
         self.window, self.characters_a_token = window, characters_a_token
         self.fails_within_streams = False  # as OpenAI may, after a 200
         self.names_its_window = True
-        self.override: Callable | None = None  # a handler to answer with instead
+        self.override: Callable | None = (
+            None  # a handler to answer with instead, unless it gives None
+        )
         self.canned: dict[str, dict] = {}  # answers that are no model's, by how their path ends
         self.seen: list[Seen] = []
         self.refusals: list[str] = []
@@ -118,9 +120,22 @@ class Provider:
             ends += [len(sizes) - 1] * ("cache_control" in request)
             readable = [at for end in ends for at in range(max(end - LOOK_BACK, 0), end + 1)]
         cached = max((sizes[at] for at in readable if prefixes[at] in self._cache), default=0)
+        cached = max(cached, self._cached_blocks(request, readable))
         self._cache.update(prefixes[at] for at in ends)
         written = sizes[max(ends)] - cached if ends and format == "anthropic" else 0
         return Bill(sizes[-1], cached, written)
+
+    def _cached_blocks(self, request, readable):
+        """A cache goes by blocks, so a turn still counts when one more has been added to its end."""
+        messages = rules.messages_of(request)
+        at = max((n for n, m in enumerate(messages) if m.get("role") == "user"), default=-1)
+        key = "parts" if "parts" in messages[at] else "content"
+        if at not in readable or not isinstance(messages[at].get(key), list):
+            return 0
+        shorter = [*messages[:at], messages[at] | {key: messages[at][key][:-1]}]
+        before = request | {rules.key_of(request): shorter}
+        is_cached = list(rules._signatures(before))[-1] in self._cache
+        return self._sizes(before)[-1] if is_cached else 0
 
     def _too_long(self, format, size):
         if format == "anthropic":
@@ -152,8 +167,8 @@ class Provider:
         seen = Seen(http.method, http.raw_path, CIMultiDict(http.headers), await http.read())
         if self._keep:
             self.seen.append(seen)
-        if self.override:
-            return await self.override(http)
+        if self.override and (answer := await self.override(http)) is not None:
+            return answer
         if canned := next((v for end, v in self.canned.items() if http.path.endswith(end)), None):
             return web.json_response(canned)
         route = route_of(http.path)

@@ -7,7 +7,7 @@ from carryon.checkpoint.sheet import Sheet
 from carryon.core.records import BriefLine
 from carryon.core.records.told import PASSING, BriefTopic
 
-SHARE = 0.14  # of the room
+SHARE = 0.1  # of the room
 LEAST_ROOM = 800  # tokens, so that one brief fits a small budget's checkpoint too
 FRESH = 12  # steps, after which a brief no longer says where the work stands
 _TITLES: dict[BriefTopic, str] = {

@@ -53,7 +53,8 @@ def _last_steps(sheet: Sheet, room: int) -> None:
     remarks = [f for f in sheet.folded(Finding) if not f.closing and f.step > sheet.spoke_at]
     for remark in remarks[:1]:
         is_told = remark.edits or remark.step < first  # what it announced is done
-        if not (is_told and leads_on(remark.claim) and len(remark.claim) <= standing.CAPTION):
+        is_caption = is_told and leads_on(remark.claim) and len(remark.claim) <= standing.CAPTION
+        if not is_caption and remark.step not in sheet.overturned:
             left = sheet.take_within(
                 prose.pieces(sheet, Section.LATEST, remark, remark.claim), left
             )

@@ -17,7 +17,7 @@ from carryon.core.steps import Step
 FIRST_CHECKPOINT = 6_000  # tokens, as expected before a conversation has had one
 LOOKUPS = 3_000  # tokens that are expected to be fetched back after a fold
 # A fold waits until the rent is this many times its price. Less is lost between two tasks.
-BETWEEN_TASKS, WITHIN_A_TASK = 0.5, 2.0
+BETWEEN_TASKS, WITHIN_A_TASK = 1.0, 4.0
 LEAST_FOLDED = 0.15  # of the budget, so that a larger budget keeps more in view
 LEAST_GAIN = 1.0  # tokens that a fold takes out of view, for each that it writes
 LEAST_REWRITE = 8.0  # so that a model with no cheap cache is not folded at every step
