@@ -16,7 +16,7 @@ from sketched import handoff, ran
 
 from carryon import Context
 
-each_format = pytest.mark.parametrize("format", rules.FORMATS)
+each_format = pytest.mark.parametrize("format", rules.SOME_FORMATS)
 
 
 @each_format

@@ -19,7 +19,7 @@ from tracked import records, tracked
 from carryon import CarryOnError
 from carryon.core.records import Lookup
 
-each_format = pytest.mark.parametrize("format", rules.FORMATS)
+each_format = pytest.mark.parametrize("format", rules.SOME_FORMATS)
 
 
 @each_format

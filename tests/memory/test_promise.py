@@ -10,7 +10,7 @@ import rules
 from editing import SUMMARY, Editor, context_on
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scripted import say
+from scripted import say, shared_examples
 
 from carryon import Client
 
@@ -139,7 +139,7 @@ class World:
 
 
 @pytest.mark.parametrize("format", rules.FORMATS)
-@settings(max_examples=settings().max_examples // 2)  # each has five conversations
+@settings(max_examples=shared_examples.max_examples // 2)  # each has five conversations
 @given(moves=moves)
 def test_nothing_is_lost_and_nothing_crosses(format, moves):
     with tempfile.TemporaryDirectory() as folder:

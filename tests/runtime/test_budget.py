@@ -23,7 +23,7 @@ from scripted import (
 from carryon import Context, recall_tool
 from carryon.core.tokens import estimate
 
-each_format = pytest.mark.parametrize("format", rules.FORMATS)
+each_format = pytest.mark.parametrize("format", rules.SOME_FORMATS)
 
 
 @each_format

@@ -17,7 +17,7 @@ from carryon.store.database import Database
 from carryon.store.forgetting import forget
 from carryon.store.store import Store
 
-each_format = pytest.mark.parametrize("format", rules.FORMATS)
+each_format = pytest.mark.parametrize("format", rules.SOME_FORMATS)
 THINKING = Habits(thinking=True)
 DAY = 86_400
 

@@ -23,6 +23,7 @@ from scripted import (
     notices_in,
     read,
     say,
+    shared_examples,
     start,
     text_of,
     write,
@@ -422,6 +423,7 @@ class Beliefs:
         max_size=25,
     )
 )
+@shared_examples
 def test_no_stale_belief_stands_over_random_edits_rewinds_and_forks(format, moves):
     with tempfile.TemporaryDirectory() as root:
         (site := Path(root, "site")).mkdir()
