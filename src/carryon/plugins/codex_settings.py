@@ -4,9 +4,12 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
+import tempfile
 import tomllib
+from contextlib import ExitStack
 from pathlib import Path
 
 from carryon.core.messages import Json
@@ -85,17 +88,42 @@ def changes(folder: Path, is_wanted: bool) -> dict[Path, str]:
     return found
 
 
+def _draft(path: Path, text: str, cleanup: ExitStack) -> Path:
+    """The new file, on the old one's disk and with its permissions and owner."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = cleanup.enter_context(
+        tempfile.TemporaryDirectory(dir=path.parent, prefix=".carryon-")
+    )
+    draft = Path(scratch, path.name)
+    with draft.open("wb") as file:
+        file.write(text.encode())
+        file.flush()
+        os.fsync(file.fileno())
+    if path.exists():
+        shutil.copymode(path, draft)
+        old, new = path.stat(), draft.stat()
+        if old.st_uid != new.st_uid:  # as under sudo
+            shutil.chown(draft, old.st_uid, old.st_gid)
+    return draft
+
+
 def apply(project: Path | None, is_wanted: bool) -> list[str]:
-    """A line for each change."""
-    lines = []
-    for path, text in changes(folder_of(project), is_wanted).items():
+    """A line for each change. Both files are written aside first, so a full disk changes neither."""
+    texts = changes(folder_of(project), is_wanted)
+    for path in texts:
         if project and not path.resolve().is_relative_to(project.resolve()):
             raise SettingsError(f"{path} is a link that leaves the project, and was not edited")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if text or path.is_symlink():
-            path.write_bytes(text.encode())
-        else:
-            path.unlink()
+        if path.exists() and not os.access(path, os.W_OK):  # replacing it would go through
+            raise SettingsError(f"{path} is read-only, so nothing was edited")
+    with ExitStack() as cleanup:
+        drafts = {path: _draft(path.resolve(), text, cleanup) for path, text in texts.items()}
+        for path, draft in drafts.items():
+            if texts[path] or path.is_symlink():
+                draft.replace(path.resolve())  # a link stays a link
+            else:
+                path.unlink()
+    lines = []
+    for path in texts:
         entry = "hook" if path.suffix == ".json" else "MCP server"
         lines.append(
             f"Added its {entry} to {path}" if is_wanted else f"Took its {entry} from {path}"
