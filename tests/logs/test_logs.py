@@ -197,6 +197,20 @@ def test_codex(load):
     assert (run.wire, run.model, run.folder) == ("responses", "m", "/srv/app")
 
 
+def test_codex_has_its_instructions_and_its_summary_once(load):
+    run = load(
+        codex("session_meta", base_instructions={"text": "Be brief."}),
+        said("developer", "Be brief."),
+        said("user", "go"),
+        said("assistant", "done"),
+        count("10", "10"),
+        said("assistant", "So far."),
+        codex("compacted", message="Here is a summary:\nSo far."),
+    )
+    assert contents(run) == ["Be brief.", "go", "done"]
+    assert [call.usage for call in run.calls] == [Usage(10, 1)]
+
+
 def entry(id_, parent, message):
     return {"type": "message", "id": id_, "parentId": parent, "message": message}
 
@@ -330,6 +344,15 @@ def test_a_valid_dump_passes_unchanged(load, wire):
     for run in (load(messages), load(*messages), load(request)):
         assert (run.wire, run.messages) == (wire, messages)
         assert [call.at for call in run.calls] == [1, 3]
+
+
+def test_geminis_contents_are_a_dump(load):
+    call = {"functionCall": {"name": "ls", "args": {}}}
+    answer = {"functionResponse": {"name": "ls", "response": {"output": "a.py"}}}
+    turns = [("user", {"text": "go"}), ("model", call), ("user", answer)]
+    messages = [{"role": role, "parts": [part]} for role, part in turns]
+    run = load({"contents": messages})
+    assert (run.wire, run.messages, len(run.calls)) == ("gemini", messages, 1)
 
 
 def test_a_stored_completion_ends_with_its_choice(load):

@@ -17,6 +17,7 @@ _REFUSAL = re.compile(
     r"|The user rejected permission to use this specific tool call"
     r"|(?:exec command|patch) rejected by user"
     r"|The user rejected this tool call\.|This tool call was rejected by the user"
+    r"|The user denied this operation\."
     r"|\[Operation Cancelled\] Reason: User denied execution"
 )
 # The client's own rules refused the call, or it doesn't say who did.

@@ -26,7 +26,7 @@ Logs = Annotated[
     list[Path] | None,
     typer.Argument(
         metavar="[LOG]...",
-        help="Files or folders. Default: this folder's newest Claude Code or Codex log.",
+        help="Files or folders. Default: this folder's newest agent log.",
     ),
 ]
 MOST_ROWS = 8  # of each list in an audit
@@ -112,7 +112,7 @@ def _say_replays(runs: Sequence[Replay], with_misses: bool) -> None:
 def replay(
     logs: Logs = None,
     everything: Annotated[
-        bool, typer.Option("--all", help="Replay every local Claude Code and Codex log.")
+        bool, typer.Option("--all", help="Replay all of your agents' local logs.")
     ] = False,
     prices: Annotated[
         str, typer.Option(metavar="MODEL", help="Bill the logs at this model's prices.")

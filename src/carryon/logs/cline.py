@@ -43,7 +43,7 @@ def _add(history: History, message: Node) -> None:
         history.reply(content.assistant(blocks), _usage(message.child("metrics")), time)
     elif metadata.text("kind") == "compaction_summary":
         history.compact(content.text_of(blocks))
-    elif metadata.get("userRunSpan", int) == 0 or metadata.text("displayRole") == "system":
+    elif metadata.data.get("userRunSpan") == 0 or metadata.text("displayRole") == "system":
         history.add(content.user(content.all_injected(blocks)), time=time)
     else:
         history.add(content.user(list(map(_as_typed, blocks))), time=time)

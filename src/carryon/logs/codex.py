@@ -29,7 +29,8 @@ def read(log: Log) -> Run:
         if kind == "session_meta" and history.mark() == (0, 0):
             meta = row.child("payload")
             folder = meta.text("cwd")
-            if text := _instructions(meta):
+            text = _instructions(meta)
+            if text and not any(_repeats(each, text) for each in log.rows):
                 content = [{"type": "input_text", "text": text}]
                 history.add({"type": "message", "role": "system", "content": content})
         elif kind == "turn_context":
@@ -76,6 +77,14 @@ def _instructions(meta: Node) -> str:
     if meta.holds("base_instructions", str):
         return meta.text("base_instructions")
     return meta.child("base_instructions").text("text")
+
+
+def _repeats(row: Node, instructions: str) -> bool:
+    """Newer models get the instructions as an item, which the log has too."""
+    item = row.child("payload") if row.text("type") == "response_item" else None
+    if item is None or item.text("role") != "developer":
+        return False
+    return any(part.text("text") == instructions for part in item.parts("content"))
 
 
 def _is_event(row: Node, name: str) -> bool:

@@ -14,6 +14,7 @@ from carryon.logs import (
     claude_code,
     claude_code_files,
     cline,
+    cline_tasks,
     codex,
     codex_files,
     copilot_cli,
@@ -47,6 +48,7 @@ FORMATS = (
     Format("Codex", codex.matches, codex.read, codex_files.earlier),
     Format("Gemini CLI", gemini_cli.matches, gemini_cli.read),
     Format("Cline", cline.matches, cline.read),
+    Format("Cline", cline_tasks.matches, cline_tasks.read),
     Format("Copilot CLI", copilot_cli.matches, copilot_cli.read),
     Format("pi", pi.matches, pi.read),
     Format("opencode", opencode.matches, opencode.read),
@@ -81,7 +83,7 @@ def _format_of(log: Log) -> Format:
     for format in FORMATS:
         if format.matches(log.rows):
             return format
-    known = "; ".join(format.name for format in FORMATS)
+    known = "; ".join(dict.fromkeys(format.name for format in FORMATS))
     raise LogError(f"{UNKNOWN}. CarryOn reads: {known}")
 
 

@@ -1,10 +1,12 @@
 """Checked access to a log's JSON, so that a wrong shape is reported with its place."""
 
+import re
 from datetime import UTC, datetime
 from typing import Any
 
 from carryon.errors import LogError
 
+_DIGITS = re.compile(r"[0-9]{1,18}")  # a converter may have written a count as text
 _LATEST = 2**34  # seconds; Windows can't format times much later, or any before the epoch
 _MILLISECONDS_FROM = 1e11  # no time in seconds is this large, and JavaScript counts in ms
 _NAMES: dict[type, str] = {
@@ -69,6 +71,8 @@ class Node:
     def count(self, key: str) -> int:
         value = self.data.get(key)
         if isinstance(value, float) and value.is_integer():
+            return int(value)
+        if isinstance(value, str) and _DIGITS.fullmatch(value):
             return int(value)
         return self.get(key, int) or 0
 

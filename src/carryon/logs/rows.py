@@ -37,7 +37,7 @@ def load(path: Path, label: str = "") -> Log:
         # In a damaged document or another kind of file, a few lines may look like rows.
         if sound_lines < len(damage):
             is_json = text.lstrip().startswith(("{", "[")) or sound_lines
-            raise error if is_json else LogError(f"{UNKNOWN}: it is not JSON") from None
+            raise error if is_json else LogError(f"{UNKNOWN}: it does not start as JSON") from None
         gaps = [f"{label}line {line}: {cause}; left out" for line, cause in damage]
     if not values:
         raise LogError("the file is empty")
