@@ -218,3 +218,33 @@ def test_a_sandboxs_exit_code_is_read():
     output = "EXIT CODE: 100\n\nSTDOUT:\nInstalling\n\nSTDERR:\nE: Permission denied\n"
     text = handoff(("", "mcp__sandbox__sandbox_run", {"command": "./install"}, output))
     assert "Failed: `./install` (#2, exit 100)" in text and "STDERR" not in text
+
+
+def test_what_the_agent_read_off_a_screenshot_outlasts_it():
+    steps = [computer("screenshot"), computer("left_click", "Parcel 77120 is marked as lost.")]
+    for n in range(40):
+        steps += [
+            computer("left_click", f"Parcel 500{n:02} goes to the {n}th depot, in Oslo."),
+            typed(f"500{n:02}"),
+        ]
+    steps += [computer("left_click", "The last depot is in Bergen.")]
+    steps += [computer("left_click", f"Now I'll click field {n}.") for n in range(3)]
+    text = checkpoint(*steps)
+    assert "77120 is marked as lost" in text and "in Bergen" in text
+    assert 'typed "50003"' in text and "Parcel 50003" not in text
+
+
+@pytest.mark.parametrize("caption", ["", "Here is the screen."])
+def test_screenshots_in_the_users_role_are_folded_and_are_not_requests(caption):
+    history, folds = said("Begin."), []
+    context = Context(store=":memory:", budget=6_000, on_fold=folds.append)
+    for n in range(12):
+        shown = [{"type": "text", "text": caption}] * bool(caption)
+        history += [
+            *anthropic("computer", {"action": "type", "text": f"v{n}"}),
+            *said([*shown, IMAGE]),
+        ]
+        context.view(history)
+    text = folds[-1].text
+    assert text.count("OPEN") == text.count("Here is the screen.") == bool(caption)
+    assert 'typed "v1", typed "v2"' in text and "The last picture sent after a call" in text

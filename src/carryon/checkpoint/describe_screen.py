@@ -1,11 +1,12 @@
 """A run of actions on a screen, as lines of a checkpoint."""
 
-from collections.abc import Sequence
 from urllib.parse import urlsplit
+
+from msgspec import structs
 
 from carryon.core.masking import MASK
 from carryon.core.records import Run
-from carryon.core.records.screen import BROWSER_BUTTONS, ENTRIES, Event, Page
+from carryon.core.records.screen import BROWSER_BUTTONS, ENTRIES, POINTING, Event, Page
 from carryon.core.text import as_json, defuse, one_line, quoted
 
 _OUTCOMES = {
@@ -15,7 +16,6 @@ _OUTCOMES = {
     "running": "no end seen",
 }
 _PLAIN = {"switched": "changed tabs", "closed": "closed the browser"}
-_ROUTINE = ("clicked", "scrolled", "dragged", "switched", "went")
 _MOVING_KEYS = {"tab", "shift+tab", "up", "down", "left", "right", "home", "end", "ctrl+a"}
 
 
@@ -62,46 +62,49 @@ def _action(event: Event) -> str:
 
 def _is_routine(event: Event) -> bool:
     is_moving = event.verb == "pressed" and event.text.lower() in _MOVING_KEYS
-    return (is_moving or event.verb in _ROUTINE) and not event.target and event.outcome == "ran"
+    return (is_moving or event.verb in POINTING) and not event.target and event.outcome == "ran"
 
 
-def _in_brief(events: Sequence[Event]) -> list[Event]:
-    """From the page on which something was first entered, less what only moved about."""
-    first = next((at for at, event in enumerate(events) if event.verb in ENTRIES), 0)
-    arrival = max((at for at in range(first) if events[at].verb == "page"), default=0)
-    kept = []
-    for at, event in enumerate(events):
-        is_way_there = at < arrival and (event.verb == "page" or event.verb in _ROUTINE)
-        sends = at > first and events[at + 1 : at + 2] and events[at + 1].verb == "page"
-        if sends or not (is_way_there or (_is_routine(event) and not _names_a_place(events, at))):
-            kept.append(event)
-    return kept or list(events)
-
-
-def _names_a_place(events: Sequence[Event], at: int) -> bool:
-    """An address that the agent asked for is all that is known, unless a result then gave one."""
-    return events[at].verb == "went" and not any(e.verb == "page" for e in events[at + 1 : at + 2])
+def _in_brief(run: Run) -> Run:
+    """From the page on which something was first entered, less what only moved about on it."""
+    events = run.events
+    first = next((at for at, event in enumerate(events) if event.verb in ENTRIES), None)
+    if first is None:
+        return run
+    start, skipped = run.start, 0
+    for at, event in enumerate(events[:first], 1):
+        if event.verb == "shown":  # a message is kept, and so is the way on from it
+            break
+        if event.page:
+            start, skipped = event.page, at
+    # The last click may be the one that sent the form.
+    last = max(at for at, event in enumerate(events) if event.verb not in ("page", "shown"))
+    kept = [
+        event
+        for at, event in enumerate(events[skipped:], skipped)
+        if at == last or not _is_routine(event)
+    ]
+    return structs.replace(run, start=start, events=tuple(kept))
 
 
 def lines(run: Run, whole: bool = True, site: str = "", quotes: bool = True) -> list[str]:
     """Addresses on `site` are given as paths. Without `quotes`, no words of a page's are shown."""
-    events = list(run.events) if whole else _in_brief(run.events)
-    first, last = run.steps[0], max((event.step for event in events), default=0)
-    span = f"#{first}-{last}" if last > first else f"#{first}"
-    has_start = run.start and events and events[0].verb not in ("page", "went")
-    start = f" on {_page(run.start, site, quotes)}" if run.start and has_start else ""
-    written, line = [], f"{span}{start}:"
-    for at, event in enumerate(events):
-        if event.verb == "shown":
-            if quotes:
-                written += [f"{line.rstrip(',')} and saw:"] if line else []
-                written += quoted(event.text)
-                line = ""
-            continue
-        line = line or f"#{event.step}:"
-        if event.page:
-            arrow = "on" if at == 0 else "→"
-            line = f"{line.rstrip(',')} {arrow} {_page(event.page, site, quotes)},"
-        else:
-            line += f" {_action(event)},"
-    return [*written, line.rstrip(",:")] if line else written
+    first, last = run.steps[0], max((event.step for event in run.events), default=0)
+    run = run if whole else _in_brief(run)
+    line = f"#{first}-{last}" if last > first else f"#{first}"
+    if run.start and run.events and run.events[0].verb not in ("page", "went"):
+        line += f" on {_page(run.start, site, quotes)}"
+    written, line = [], f"{line}:"
+    for event in run.events:
+        if event.verb == "shown" and quotes:
+            if line:
+                written.append(f"{line} saw:" if line.endswith(":") else f"{line} and saw:")
+            written, line = [*written, *quoted(event.text)], ""
+        elif event.verb != "shown":
+            line = line or f"#{event.step}:"
+            is_first = line.endswith(":")
+            if event.page:
+                line += f" {'on' if is_first else '→'} {_page(event.page, site, quotes)}"
+            else:
+                line += f"{'' if is_first else ','} {_action(event)}"
+    return [*written, line] if line and not line.endswith(":") else written

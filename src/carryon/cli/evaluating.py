@@ -127,7 +127,8 @@ def evaluate(
         list[str] | None,
         typer.Argument(
             metavar="[TASK]...",
-            help="deck, page, research, app, browsecomp-plus, or any Inspect task. Default: the first four.",
+            help="deck, page, research, app, screen, browsecomp-plus, or any Inspect task. "
+            "Default: the first four.",
         ),
     ] = None,
     agent: Agent = None,

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from carryon.core.entries import Fold
 from carryon.core.steps import Step
+from carryon.core.tokens import estimate
 
 KEPT_SHARE = 0.01  # for the steps that stay whole, besides the newest
 LEAST_TAIL_SHARE = 0.25  # left for the tail when the user's words make the checkpoint overflow
@@ -46,10 +47,15 @@ def is_over(size: int, tail: Sequence[Step], last: Fold | None, limits: Limits) 
     return size - last.after > limits.budget * LEAST_GROWTH or len(tail) > CLOSE_STEPS
 
 
+def _words_kept(step: Step) -> float:
+    tokens = estimate(step.typed) if step.media else step.tokens  # a fold does remove a picture
+    return tokens * min(OLD_PASTE / len(step.typed), 1)
+
+
 def is_mostly_words(size: int, steps: Sequence[Step], head: int, limits: Limits) -> bool:
     """Whether so much of a view is the user's words that a fold would be written only to be refused."""
     kept = sum(
-        step.tokens * min(OLD_PASTE / len(step.typed), 1) + min(steps[at - 1].tokens, QUESTION)
+        _words_kept(step) + min(steps[at - 1].tokens, QUESTION)
         for at, step in enumerate(steps[head:], head)
         if step.typed and not step.calls
     )

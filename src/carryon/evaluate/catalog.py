@@ -13,13 +13,12 @@ from inspect_ai.model import GenerateConfig, Model, get_model
 from carryon.core.messages import digest
 from carryon.errors import CarryOnError, SettingsError
 from carryon.evaluate import browsecomp, seeded
-from carryon.measure.tasks import TASKS
 
 SEEDS = 5
 
 
 def _load(name: str, samples: int | None, arguments: Mapping[str, Any]) -> list[Task]:
-    if name in TASKS:
+    if name in seeded.OURS:
         return [seeded.seeded(name, samples or SEEDS, **arguments)]
     if name == browsecomp.NAME:
         return [browsecomp.browsecomp_plus(**arguments)]
@@ -39,7 +38,7 @@ def tasks(name: str, samples: int | None, arguments: Mapping[str, Any]) -> list[
     except Exception as error:  # a task's own code may raise anything
         raise SettingsError(f"task {name}: {error}") from error
     if not found:
-        ours = ", ".join([*TASKS, browsecomp.NAME])
+        ours = ", ".join([*seeded.OURS, browsecomp.NAME])
         raise SettingsError(f"there is no task {name}. Name an Inspect task, or one of: {ours}")
     for task in found:
         if task.dataset.shuffled:  # perhaps with no seed, and a resumed run needs the same samples

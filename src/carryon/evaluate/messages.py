@@ -17,7 +17,7 @@ from inspect_ai.model import (
     ContentReasoning,
     ContentText,
 )
-from inspect_ai.tool import ToolCall
+from inspect_ai.tool import ToolCall, ToolResult
 
 from carryon.core.messages import Json, Text
 from carryon.integrations import bridge
@@ -69,6 +69,12 @@ def _write(written: bridge.Written) -> ChatMessage:
         case "system":
             return ChatMessageSystem(content=written.text)
     return ChatMessageUser(content=_content(written.pieces))
+
+
+def tool_result(text: str, pictures: Sequence[tuple[str, str]]) -> ToolResult:
+    """Each picture is its type and its base64."""
+    images = [ContentImage(image=bridge.url_of(*picture)) for picture in pictures]
+    return [ContentText(text=text), *images] if images else text
 
 
 def as_chat(messages: Sequence[ChatMessage]) -> list[Json]:

@@ -1,5 +1,8 @@
 """Our own tasks as Inspect tasks, and their scripted agent as an Inspect model."""
 
+import asyncio
+from base64 import b64encode
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,24 +20,32 @@ from inspect_ai.model import (
 )
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
 from inspect_ai.solver import Generate, Solver, TaskState, solver
-from inspect_ai.tool import ToolChoice, ToolDef, ToolInfo, ToolParams
+from inspect_ai.tool import ToolChoice, ToolDef, ToolInfo, ToolParams, ToolResult
 
 from carryon.core.messages import Json
 from carryon.errors import CarryOnError, SettingsError
 from carryon.evaluate import trial
-from carryon.evaluate.messages import as_chat
+from carryon.evaluate.messages import as_chat, tool_result
+from carryon.evaluate.screen.task import Invoices
 from carryon.measure.tasks import TASKS, Episode, Seen
 from carryon.measure.tasks.episode import SYSTEM, WORDS
 
 SCRIPTED = "scripted"
+OURS: dict[str, type[Episode]] = TASKS | {"screen": Invoices}
 
 
 def _tool(episode: Episode, function: Json) -> ToolDef:
-    async def execute(**kwargs: Any) -> str:
-        return episode.call(function["name"], kwargs)
+    def use(arguments: Json) -> ToolResult:
+        text, picture = episode.call(function["name"], arguments), episode.picture()
+        return tool_result(text, [("image/png", b64encode(picture).decode())] if picture else [])
+
+    async def execute(**kwargs: Any) -> ToolResult:
+        return await asyncio.to_thread(use, kwargs)  # a browser takes its time
 
     parameters = ToolParams(**function["parameters"])
-    return ToolDef(execute, function["name"], function["description"], parameters, max_output=0)
+    return ToolDef(
+        execute, function["name"], function["description"], parameters, parallel=False, max_output=0
+    )
 
 
 async def take_turn(state: TaskState, generate: Generate, calls: int) -> None:
@@ -49,8 +60,10 @@ async def take_turn(state: TaskState, generate: Generate, calls: int) -> None:
 @solver
 def episode(name: str, length: int, words: int) -> Solver:
     async def solve(state: TaskState, generate: Generate) -> TaskState:
-        with TemporaryDirectory(prefix="carryon-") as folder:
-            played = TASKS[name](Path(folder), int(state.sample_id), length, words)
+        with (
+            TemporaryDirectory(prefix="carryon-") as folder,
+            closing(OURS[name](Path(folder), int(state.sample_id), length, words)) as played,
+        ):
             tools = [_tool(played, schema["function"]) for schema in played.schemas()]
             state.tools = [t.as_tool() for t in (*tools, *trial.current.get().equip(played.folder))]
             state.messages = [ChatMessageSystem(content=SYSTEM)]
@@ -82,8 +95,12 @@ def checks() -> Scorer:
     return score
 
 
-def seeded(name: str, samples: int, length: int = 12, words: int = WORDS, seed: int = 1) -> Task:
+def seeded(
+    name: str, samples: int, length: int | None = None, words: int = WORDS, seed: int = 1
+) -> Task:
     """Each sample's id is its seed."""
+    OURS[name].require()
+    length = OURS[name].LENGTH if length is None else length
     if not all(isinstance(n, int) and n > 0 for n in (length, words, seed)):
         raise SettingsError("length, words and seed must be whole numbers above 0")
     dataset = [Sample(f"{name}, seed {n}", id=n) for n in range(seed, seed + samples)]
@@ -94,6 +111,9 @@ def seeded(name: str, samples: int, length: int = 12, words: int = WORDS, seed: 
 class Scripted(ModelAPI):
     """It tells the task by its tools. It reports no usage, so its tokens are CarryOn's estimates."""
 
+    def tool_result_images(self) -> bool:
+        return True  # or else Inspect would move them into messages of the user's
+
     async def generate(
         self,
         input: list[ChatMessage],
@@ -102,9 +122,9 @@ class Scripted(ModelAPI):
         config: GenerateConfig,
     ) -> ModelOutput:
         names = {tool.name for tool in tools}
-        task = next((t for t in TASKS.values() if set(t.TOOLS) == names - {trial.RECALL}), None)
+        task = next((t for t in OURS.values() if set(t.TOOLS) == names - {trial.RECALL}), None)
         if task is None:
-            raise CarryOnError(f"the scripted agent knows only these tasks: {', '.join(TASKS)}")
+            raise CarryOnError(f"the scripted agent knows only these tasks: {', '.join(OURS)}")
         move = task.script(Seen(as_chat(input), can_recall=trial.RECALL in names))
         if not move.tool:
             return ModelOutput.from_content(SCRIPTED, move.text)

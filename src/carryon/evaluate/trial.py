@@ -17,16 +17,17 @@ from inspect_ai.model import (
     ModelUsage,
     compaction,
 )
-from inspect_ai.tool import ToolDef, ToolInfo, ToolParams
+from inspect_ai.tool import ToolDef, ToolInfo, ToolParams, ToolResult
 
 from carryon import recall, settings, wire
 from carryon.calls.tools import Tools
 from carryon.core.messages import Json
 from carryon.core.usage import Usage
-from carryon.evaluate.messages import as_chat, from_chat
+from carryon.evaluate.messages import as_chat, from_chat, tool_result
 from carryon.evaluate.own_model import OwnModel
 from carryon.evaluate.results import Effort, FoldRecord
 from carryon.evaluate.spending import Paying, Purse
+from carryon.integrations import bridge
 from carryon.measure import rework, strategies
 from carryon.measure.deeds import deeds
 from carryon.measure.meter import Meter
@@ -113,11 +114,13 @@ class Trial:
             return []
         self._options["recall"] = RECALL
 
-        async def look_up(**kwargs: Any) -> str:
+        async def look_up(**kwargs: Any) -> ToolResult:
             self._recalls += 1
             context = next(iter(self._conversations.values())).strategy.context
             assert context is not None
-            return str(context.answer_recall(kwargs))
+            recalled = context.answer_recall(kwargs)
+            pictures = [(item.mime, item.data) for item in bridge.pictures(recalled)]
+            return tool_result(str(recalled), pictures)
 
         return [ToolDef(look_up, RECALL, recall.DESCRIPTION, ToolParams(**recall.SCHEMA))]
 

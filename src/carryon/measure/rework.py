@@ -92,6 +92,8 @@ class _Memory:
         if used.topic == "report":  # a sub-agent words its answer anew each time
             task = deed.call.arguments, self._changes
             return self._again("done again", ("task", used.subject), task, deed.step, used.subject)
+        if used.screen and used.screen.events:  # an app's work passes the same screens many times
+            return None
         went_through = used.outcome in ("works", "ran")
         return self.fetched(used.subject, used.output, deed) if went_through else None
 

@@ -23,6 +23,7 @@ type Verb = Literal[
     "shown",  # nor this: a result had a message
 ]
 ENTRIES = ("typed", "chose", "uploaded")
+POINTING = ("clicked", "scrolled", "dragged")
 BROWSER_BUTTONS = ("back", "forward", "reload")  # where one "went", if not to an address
 
 

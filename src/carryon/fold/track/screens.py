@@ -7,7 +7,7 @@ from msgspec import structs
 from carryon.calls.effects import Moved, OnScreen, Used
 from carryon.core.masking import MASK, mask, mask_start
 from carryon.core.records import Run, Words
-from carryon.core.records.screen import BROWSER_BUTTONS, ENTRIES, Event, Page
+from carryon.core.records.screen import BROWSER_BUTTONS, ENTRIES, POINTING, Event, Page
 from carryon.core.steps import Step
 from carryon.core.text import clip, one_line
 from carryon.fold.track import lookups, passwords, states
@@ -17,7 +17,6 @@ MOST_EVENTS = 16  # past these, the next call starts a new run
 LONGEST_TEXT, LONGEST_NAME, LONGEST_URL = 300, 80, 200  # characters
 SHORTEST_ECHO = 4  # characters; a shorter secret would be found in other words
 _STAYING = ("typed", "chose", "uploaded", "scrolled")  # these seldom lead to another page
-_POINTING = ("clicked", "scrolled", "dragged")
 _SENDING_KEYS = ("enter", "return")
 
 
@@ -56,7 +55,7 @@ def _with(events: list[Event], new: Event) -> list[Event]:
         old = events[at]
         if structs.replace(old, step=new.step, times=1) == new and new.verb not in ENTRIES:
             return [*events[:at], structs.replace(new, times=old.times + 1), *events[at + 1 :]]
-        if any(each.verb not in _POINTING or each.target for each in (old, new)):
+        if any(each.verb not in POINTING or each.target for each in (old, new)):
             break
     return [*events, new]
 
@@ -118,6 +117,17 @@ def _states(
         states.moved(tracking, Moved(topic, text), at)
 
 
+def is_sent_apart(tracking: Tracking, step: Step) -> bool:
+    """Whether a step only brings a call's screenshot. In Chat, a result can't hold one itself.
+
+    A caption is in the user's role, so it is kept as the user's words until it is seen to repeat.
+    """
+    if not (step.role == "user" and step.media and 0 < tracking.unpictured_at == step.number - 1):
+        return False
+    said = (tracking.draft.get(key, Words) for key in tracking.unanswered)
+    return not step.typed or any(words and words.text == step.typed for words in said)
+
+
 def acted(tracking: Tracking, use: Used, screen: OnScreen, step: Step, given: str) -> None:
     at, run = step.number, _run(tracking, screen, step.number)
     actions, password_at = _actions(tracking, run, screen, step)
@@ -153,8 +163,12 @@ def acted(tracking: Tracking, use: Used, screen: OnScreen, step: Step, given: st
     _states(tracking, actions if went_through else [], page, lost, at)
     if screen.has_picture:
         states.moved(tracking, Moved("screen", "Your last screenshot"), at)
+    else:
+        tracking.unpictured_at = at
     output = without_secrets(tracking, use.output)
     if screen.has_content:
-        lookups.used(tracking, structs.replace(use, output=output), at, given)
+        where = page or run.end
+        subject = f"{use.subject} on {where.url}" if where and use.topic == "tool" else use.subject
+        lookups.used(tracking, structs.replace(use, subject=subject, output=output), at, given)
     elif output:
         tracking.evidence.append(Evidence(at, "the screen", output, given))

@@ -1,5 +1,7 @@
 """Reads one step after another, and hands each thing that happened to the part that records it."""
 
+from msgspec import structs
+
 from carryon.calls.effects import (
     Answered,
     Changed,
@@ -22,6 +24,9 @@ from carryon.fold.track.tracking import Tracking
 
 
 def track_step(tracking: Tracking, step: Step, tools: Tools) -> None:
+    if screens.is_sent_apart(tracking, step):
+        states.moved(tracking, Moved("screen", "The last picture sent after a call"), step.number)
+        step = structs.replace(step, typed="", media=())
     if step.typed:
         tracking.pool.turns.append(step.number)
         tracking.spoke_at = step.number

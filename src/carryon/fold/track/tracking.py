@@ -42,5 +42,6 @@ class Tracking:
         self.unanswered = [words.key for words in records.warm(Words) if not words.answered]
         self.spoke_at = max((words.step for words in records.warm(Words)), default=0)
         self.run = next(reversed(records.warm(Run)), None)  # the latest on a screen
+        self.unpictured_at = 0  # the last step with a call there whose result had no picture
         self.secrets: list[str] = []  # those that the step in hand typed there
         self.question = (0, "")  # the agent's last prose since the user last spoke, and its step

@@ -67,9 +67,10 @@ class Verdict(Struct, frozen=True):
 class Episode(ABC):
     TOOLS: ClassVar[tuple[str, ...]]  # names of methods; their docstrings describe them
     WRITABLE: ClassVar[str] = ""  # the pattern of the paths that `write_file` takes
+    LENGTH: ClassVar[int] = 12  # that `carryon eval` uses, unless it is given another
 
     def __init__(self, folder: Path, seed: int = 0, length: int = 8, words: int = WORDS) -> None:
-        """`length` counts the slides, days, questions or orders."""
+        """`length` counts the slides, days, questions, orders or invoices."""
         if length < 1:
             raise ValueError("an episode's length must be at least 1")
         self.folder, self.length, self._words = folder.resolve(), length, words
@@ -91,6 +92,17 @@ class Episode(ABC):
     @abstractmethod
     def script(seen: Seen) -> Move:
         """The scripted agent. It is static, so it knows only what its view shows."""
+
+    @staticmethod  # noqa: B027
+    def require() -> None:
+        """Raise if this machine lacks something that the task needs."""
+
+    def close(self) -> None:  # noqa: B027
+        """Stop whatever `prepare` started."""
+
+    def picture(self) -> bytes | None:
+        """A PNG to go with the result of the last call, if the task has a screen."""
+        return None
 
     def messages(self) -> Iterator[str]:
         return (f"Request {n}: {text}" for n, text in enumerate(self.requests(), 1))

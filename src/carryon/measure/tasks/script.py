@@ -64,6 +64,12 @@ class Seen:
                 return made.result.text
         return None
 
+    def picture(self, *tools: str) -> str:
+        """The base64 of what the last call to these tools showed, if the view still has it."""
+        results = [made.result for made in self._calls if made.name in tools]
+        media = results[-1].media if results and results[-1] else ()
+        return media[0].data if media else ""
+
     def once(self, tool: str, **arguments: str) -> Move | None:
         """The call, unless it was made for this request already."""
         return call(tool, **arguments) if self.result(tool, **arguments) is None else None
