@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,14 @@ SMALL = (
     *("ppo.updates=2", "ppo.episodes=4", "ppo.critic_warmup=1", "checkpoint_every=1"),
     "optimiser.pass_tokens=100",
 )
+
+
+@pytest.fixture(autouse=True, scope="module")
+def spare_the_imports():
+    """Accelerate collects garbage, which takes half a second if it looks at all that is imported."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 @pytest.fixture

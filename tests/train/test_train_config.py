@@ -28,6 +28,7 @@ def test_the_examples_are_valid(name):
         ("ppo.episodes=0", "ppo.episodes"),
         ("rollout.threshold=34", "rollout.threshold"),
         ("rollout.summary_tokens=20", "rollout.summary_tokens"),
+        ("model.dtype=bfloat16", "model.dtype"),
         ("model.path=x", "model.path"),
         ("model.new.width=15", "model.new.width"),
         ("sampling.server=localhost", "sampling.server"),

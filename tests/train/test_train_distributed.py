@@ -25,7 +25,8 @@ class Varied(Facts):
 def test_two_processes_give_one_process_s_gradient_and_resume_exactly(made, tmp_path):
     (tmp_path / "varied.py").write_text(VARIED)
     task = replace(made[0].environment, factory=f"{tmp_path}/varied.py:Varied")
-    settings = replace(made[0], environment=task)
+    optimiser = replace(made[0].optimiser, recompute=True)
+    settings = replace(made[0], environment=task, optimiser=optimiser)
     (tmp_path / "config.json").write_bytes(msgspec.json.encode(settings))
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -34,13 +35,7 @@ def test_two_processes_give_one_process_s_gradient_and_resume_exactly(made, tmp_
         "LOCAL_WORLD_SIZE": "2", "ACCELERATE_USE_CPU": "true", "OMP_NUM_THREADS": "1",
         "GLOO_SOCKET_IFNAME": socket.if_indextoname(1),
     }  # fmt: skip
-    command = [sys.executable, train_ranks.__file__, tmp_path]
-    ranks = [subprocess.Popen(command, env=shared | {"RANK": n, "LOCAL_RANK": n}) for n in "01"]
-    try:
-        assert [rank.wait(300) for rank in ranks] == [0, 0]
-    finally:
-        for rank in ranks:
-            rank.kill()
+    subprocess.run([sys.executable, train_ranks.__file__, tmp_path], env=shared, check=True)
     rows = [row for share in train_ranks.SHARES for row in share]
     alone = train_ranks.gradient(Accelerator(), settings, rows)
     for kind in ("ddp", "fsdp"):

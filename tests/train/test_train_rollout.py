@@ -1,4 +1,5 @@
 import threading
+from concurrent.futures import wait
 
 import pytest
 import torch
@@ -91,6 +92,25 @@ def test_masked_tokens_get_no_gradient(made):
     assert outputs[0].grad.any(-1).nonzero().tolist() == [[0, 1], [0, 3], [1, 0]]
 
 
+def test_recomputing_keeps_less_and_gives_the_same_gradient(made):
+    settings, kept, gradients = made[0], [], []
+
+    def keep(tensor):
+        kept[-1] += tensor.numel()
+        return tensor
+
+    for recompute in (False, True):
+        model = models.load_policy(settings.model)
+        optimiser = replace(settings.optimiser, recompute=recompute)
+        actor = learner.Learner(Accelerator(), model, learner.logprobs(1), 1, optimiser)
+        kept.append(0)
+        with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+            actor.backward([learner.Row([*range(5, 35)], [2, 29])], torch.neg)
+        gradients.append(torch.cat([weight.grad.flatten() for weight in model.parameters()]))
+    assert kept[1] < kept[0] / 2
+    assert torch.equal(*gradients)
+
+
 def test_the_template_gives_the_chat_template_s_tokens(made):
     tokenizer = models.load_tokenizer(made[0].model.path)
     texts = ("system", "ok"), ("user", "remember"), ("assistant", "ok"), ("user", "port?")
@@ -130,7 +150,7 @@ def test_every_environment_is_closed_even_if_sampling_fails(made, small, tmp_pat
 
 def test_an_environment_that_raises_or_hangs_loses_one_episode(made, monkeypatch):
     settings, _, template = made
-    release = threading.Event()
+    hung, release = threading.Event(), threading.Event()
 
     class Faulty(Facts):
         def reset(self, seed):
@@ -141,17 +161,27 @@ def test_an_environment_that_raises_or_hangs_loses_one_episode(made, monkeypatch
             if self.seed == 1:
                 raise OSError("disk")
             if self.seed == 2:
+                hung.set()
                 release.wait()
             return super().step(reply)
 
         def reward(self):
             return float("nan") if self.seed == 3 else 1.0
 
+    def wait_for_all_but_the_hung(futures, timeout):
+        """As if the time had run out, however busy this machine is."""
+        assert timeout == 60
+        while pending := wait(futures, 0.01).not_done:
+            if len(pending) == 1 and hung.is_set():
+                hung.clear()
+                return
+
     def sampler(requests: list[Request]):
         return [Sample([template.stop], [0.0]) for _ in requests]
 
     monkeypatch.setattr(rollout, "factory_of", lambda _: Faulty)
-    settings = replace(settings, environment=replace(settings.environment, timeout=2))
+    monkeypatch.setattr(rollout, "wait", wait_for_all_but_the_hung)
+    settings = replace(settings, environment=replace(settings.environment, timeout=60))
     episodes = rollout.collect(settings, template, sampler, range(5), 0)
     release.set()
     errors = [episode.error.partition("(")[0] for episode in episodes]

@@ -77,6 +77,33 @@ def test_a_warm_start_is_not_saved_over_the_weights_that_it_has_open(small, monk
     assert [path.name for path in Path(settings.output).glob("start*")] == ["start"]
 
 
+def test_a_lora_checkpoint_holds_only_what_is_trained(small):
+    run.train(settings := small("model.lora_rank=2", "model.dtype=bfloat16", "test_episodes=0"))
+    saved = torch.load(Path(settings.output, "checkpoint-00000003/pytorch_model.bin"))
+    assert {"lora_" in name for name in saved} == {True}
+    last = json.loads(Path(settings.output, "result.json").read_bytes())["curve"][-1]
+    assert {"sampling_seconds", "learning_seconds", "context_tokens"} <= last.keys()
+
+
+def test_a_change_too_small_for_bfloat16_is_still_in_the_saved_model(small, tmp_path):
+    settings, change = small("model.new.width=128"), 1e-6
+    models.create(settings, settings.model.new, tmp_path / "made")
+    adapted = config.Model(str(tmp_path / "made"), lora_rank=1, dtype="bfloat16")
+    policy = models.load_policy(adapted)
+    trained = {
+        name: torch.full_like(weight, change**0.5)  # so that their product is the change
+        for name, weight in policy.named_parameters()
+        if weight.requires_grad
+    }
+    models.export(replace(settings, model=adapted), trained, tmp_path / "saved")
+    before, after = (load_file(tmp_path / name / "model.safetensors") for name in ("made", "saved"))
+    assert {weight.dtype for weight in after.values()} == {torch.bfloat16}
+    moved = {name: after[name].float() - before[name].bfloat16().float() for name in before}
+    adapted_parts = [part.flatten() for name, part in moved.items() if "proj" in name]
+    assert torch.cat(adapted_parts).mean().item() == pytest.approx(change, rel=0.15)
+    assert not any(part.any() for name, part in moved.items() if "proj" not in name)
+
+
 def test_a_damaged_checkpoint_is_named(small):
     run.train(settings := small("ppo.updates=0"))
     Path(settings.output, "checkpoint-00000001/optimizer.bin").write_bytes(b"cut")

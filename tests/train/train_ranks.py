@@ -1,5 +1,8 @@
-"""One of the two processes of test_train_distributed.py: DDP first, then FSDP."""
+"""The two processes of test_train_distributed.py: DDP first, then FSDP."""
 
+import gc
+import os
+import signal
 import sys
 from pathlib import Path
 
@@ -7,9 +10,11 @@ import msgspec
 import torch
 from accelerate import Accelerator, DistributedType, FullyShardedDataParallelPlugin
 from msgspec.structs import replace
+from transformers import LlamaForCausalLM  # noqa: F401  (imported once, for both ranks)
 
 from carryon.train import config, learner, models, run
 
+PATIENCE = 300  # seconds
 # One rank has more rows, more tokens and more passes than the other.
 SHARES = (
     [learner.Row([*range(5, 5 + n)], [*range(2, n, 2)]) for n in (60, 55, 9, 4)],
@@ -33,8 +38,9 @@ def shard(accelerator):
     )
 
 
-if __name__ == "__main__":
-    folder = Path(sys.argv[1])
+def main(rank, folder):
+    signal.alarm(PATIENCE)  # a rank that waits for the other for ever would hang the tests
+    os.environ["RANK"] = os.environ["LOCAL_RANK"] = str(rank)
     settings = msgspec.json.decode((folder / "config.json").read_bytes(), type=config.Config)
     end_training = Accelerator.end_training
     Accelerator.end_training = lambda _: None  # the ranks stay connected for the next run
@@ -42,7 +48,6 @@ if __name__ == "__main__":
         accelerator = Accelerator()
         if kind == "fsdp":
             shard(accelerator)
-        rank = accelerator.process_index
         torch.save(gradient(accelerator, settings, SHARES[rank]), folder / f"{kind}-{rank}.pt")
         for name, updates in (("whole", 2), ("halves", 1), ("halves", 2)):
             ppo = replace(settings.ppo, updates=updates)
@@ -51,3 +56,9 @@ if __name__ == "__main__":
     accelerator.wait_for_everyone()
     accelerator.free_memory()
     end_training(accelerator)
+
+
+if __name__ == "__main__":
+    gc.freeze()
+    # Forked, since the imports take longer than the work.
+    torch.multiprocessing.start_processes(main, (Path(sys.argv[1]),), 2, start_method="fork")

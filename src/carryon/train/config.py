@@ -131,6 +131,11 @@ def _conflicts(config: Config) -> Iterator[str]:
         yield "set one of `model.path` and `model.new`"
     if model.new and model.new.width % (2 * model.new.heads):
         yield "`model.new.width` must be a multiple of twice `model.new.heads`"
+    if model.dtype == "bfloat16" and not model.lora_rank:
+        yield (
+            "a `model.dtype` of bfloat16 would round the updates away. Set `model.lora_rank`, "
+            "or keep float32 and start with `accelerate launch --mixed_precision bf16`"
+        )
     if rollout.threshold >= rollout.context:
         yield "`rollout.threshold` must be less than `rollout.context`"
     if rollout.summary_tokens >= rollout.threshold:

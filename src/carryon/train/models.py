@@ -122,7 +122,10 @@ def export(config: Config, weights: Weights, folder: Path) -> None:
     with torch.random.fork_rng(devices=[]):
         model = load_policy(settings)
     model.load_state_dict(weights, strict=False)
-    model = model.merge_and_unload() if settings.lora_rank else model
+    if settings.lora_rank:
+        from carryon.train.merging import merged  # slow to import
+
+        model = merged(model)
     tokenizer = load_tokenizer(settings.path)
     template = Template(tokenizer, rollout.system)
     _sampling_as_trained(model, template, rollout)
