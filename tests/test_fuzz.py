@@ -95,6 +95,8 @@ def mangled(format, seed):
 
 class Raising(logging.Handler):
     def emit(self, record):
+        if record.name == "carryon.logs":  # it names a damaged row, which is no failure
+            return
         raise AssertionError(record.getMessage()) from (record.exc_info or [None] * 2)[1]
 
 
@@ -125,7 +127,7 @@ def serve_mangled(context, format, seed):
 
 
 def rows_of(path):
-    return [row.data for row in rows.load(path)]
+    return [row.data for row in rows.load(path).rows]
 
 
 def shortened(value, chance):

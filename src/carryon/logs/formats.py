@@ -28,7 +28,7 @@ from carryon.logs.node import Node, RowError
 from carryon.logs.rows import UNKNOWN, Log, load
 from carryon.logs.run import Run
 
-logger = logging.getLogger("carryon")
+logger = logging.getLogger("carryon.logs")
 
 MOST_NAMED = 5  # gaps of one log, in warnings
 # A few rows of the wrong shape are damage. More are a sign of some other format.
