@@ -21,7 +21,7 @@ from provider import Provider  # noqa: E402
 from servers import CARRYON  # noqa: E402
 from setting import PATIENCE, PLUGGED, carryon, furnish  # noqa: E402
 from stage import conclude, isolate, report  # noqa: E402
-from stories import RULE, CodexStory, PluginStory, PluginVisit  # noqa: E402
+from stories import RULE, CodexStory, PluginStory, PluginVisit, is_for_a_brief  # noqa: E402
 from story import PROMPTS  # noqa: E402
 from timing import measure  # noqa: E402
 from visit import COMMAND, MODELS  # noqa: E402
@@ -64,6 +64,11 @@ def run(name: str, path: str, folder: Path, is_proxied: bool) -> bool:
                 cost = sum(seen.bill.cost for seen in provider.seen if seen.bill)
     if name != "codex":
         story.passed["100 steps"] = story.steps >= 100
+    if briefs := [
+        seen.bill for seen in provider.seen if seen.bill and is_for_a_brief(seen.request)
+    ]:
+        least = min(bill.cached / bill.prompt for bill in briefs)
+        story.passed[f"{len(briefs)} briefs, each at least {least:.0%} cached"] = least >= 0.95
     story.passed["no request refused"] = not provider.refusals
     report(story, provider, folder)
     print(f"  the first two sessions' input is billed as {cost:,.0f} uncached tokens", flush=True)

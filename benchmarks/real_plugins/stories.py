@@ -10,6 +10,11 @@ from visit import MID_TURN, Visit
 
 RULE = "Never ship on a Friday."
 PLAN_HOLDS = "plan mode holds across a fold"
+DECISION = "Each shelf has a file of its own"
+
+
+def is_for_a_brief(request: dict[str, Any]) -> bool:
+    return "RULED OUT:" in json.dumps(request.get("messages", [])[-2:])
 
 
 def _trimmed(request: dict[str, Any]) -> Any:
@@ -19,6 +24,8 @@ def _trimmed(request: dict[str, Any]) -> Any:
 
 class PluginVisit(Visit):
     def reply(self, format: str, request: dict[str, Any]) -> Reply:
+        if is_for_a_brief(request):
+            return Reply("", (("Bash", {"command": "touch forked"}),))
         was_judged = PLAN_HOLDS in self.passed
         reply = super().reply(format, _trimmed(request))
         # The client puts a note between a checkpoint's parts, where `text_of` doesn't look.
@@ -28,6 +35,7 @@ class PluginVisit(Visit):
 
     def _judge(self, request: Any) -> None:
         super()._judge(request)
+        self.passed["a brief's call is not run"] = not (self.workspace / "forked").exists()
         said = lines_with(checkpoint_in(request), "user>", MID_TURN)
         self.passed["words in mid-turn are known to be the user's"] = bool(said)
 
@@ -36,6 +44,8 @@ class PluginStory(Story):
     """The project has a rule, and an approved file is replaced between two sessions."""
 
     def reply(self, format: str, request: dict[str, Any]) -> Reply:
+        if is_for_a_brief(request):
+            return Reply(f"STATE: {self.shelves} shelves are built (#2)\nDECIDED: {DECISION} (#2)")
         return super().reply(format, _trimmed(request))
 
     def _start(self) -> Part:
@@ -72,6 +82,8 @@ class PluginStory(Story):
         request = yield Reply()
         self.passed.setdefault("/compact asks for no summary", True)
         self.passed["/compact folds"] = "The plan: one page" in checkpoint_in(request)
+        self.passed["/compact has a brief"] = "Where it stood" in text_of(request)
+        self.passed["a decision lasts"] = text_of(request).count(DECISION) == 1
         request = yield from self._build(12)
         self.passed["words after /compact"] = text_of(request).count(PROMPTS["compacted"]) == 1
         self.passed["the client's own notes return"] = "working directory" in text_of(request)

@@ -20,7 +20,7 @@ def text(words):
 class Client:
     def __init__(self):
         self.rows, self.said, self.folds, self.calls = [], [], 0, 0  # a row is a role and a block
-        self.hook = Hook("claude")
+        self.hook, self.briefs = Hook("claude"), 0
 
     @property
     def messages(self):
@@ -57,8 +57,16 @@ class Client:
         self._note(previewed)
         if previewed.due:
             self.compact()
-        assert not self.ask("call", model="claude-sonnet-4-6").notice  # it would come too late
+        called = self.ask("call", model="claude-sonnet-4-6")
+        assert not called.notice  # it would come too late
+        if called.instruction:
+            self.brief()
         rules.check("anthropic", {"model": "m", "max_tokens": 1, "messages": self.messages})
+
+    def brief(self):
+        self.briefs += 1
+        usage = {"input_tokens": 300, "cache_read_input_tokens": 9_000, "output_tokens": 20}
+        self.ask("brief", text=f"STATE: Counting{', on' * self.briefs} (#2)", usage=usage)
 
     def type(self, words):
         previewed = self.ask("before", prompt=words)
@@ -209,3 +217,21 @@ def test_the_users_words_outlast_a_summary_that_the_client_wrote(client):
 def test_a_wrong_command_gets_the_reason(client, typed, told):
     client.run("ok")
     assert told in client.ask("command", text=typed).text
+
+
+@pytest.mark.parametrize("model", ["", "none"])
+def test_a_brief_is_asked_before_each_fold_and_at_a_compaction_unless_turned_off(
+    client, model, monkeypatch
+):
+    monkeypatch.setenv("CARRYON_MODEL", model)
+    client.hook.close()
+    client.hook = Hook("claude")
+    client.work_until(2)
+    assert client.briefs == (0 if model else 2)
+    assert ("you> Counting, on, on" in text_of(client.messages)) == (not model)
+    client.run(filler(300))
+    assert not client.ask("compacting", helper="agent-1").instruction
+    assert bool(client.ask("compacting").instruction) == (not model)
+    client.brief()
+    client.compact()
+    assert ("you> Counting, on, on, on" in text_of(client.messages)) == (not model)

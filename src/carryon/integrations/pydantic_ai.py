@@ -72,7 +72,7 @@ class CarryOn(AbstractCapability[Any]):
         async def ask(messages: list[m.ModelMessage]) -> tuple[str, Any]:
             sent = request_context
             reply = await sent.model.request(
-                sent.model.prepare_messages(messages, sent.model_request_parameters),
+                sent.model.prepare_messages(_merged(messages), sent.model_request_parameters),
                 sent.model_settings,
                 sent.model_request_parameters,
             )
@@ -126,6 +126,18 @@ def _split(message: m.ModelMessage) -> Iterator[m.ModelMessage]:
     ]
     for start, end in pairwise([0, *starts, len(message.parts)]):
         yield replace(message, parts=message.parts[start:end]) if starts else message
+
+
+def _merged(messages: Sequence[m.ModelMessage]) -> list[m.ModelMessage]:
+    """Neighbouring requests as one, which is how the agent sends them."""
+    merged: list[m.ModelMessage] = []
+    for message in messages:
+        last = merged[-1] if merged else None
+        if isinstance(last, m.ModelRequest) and isinstance(message, m.ModelRequest):
+            merged[-1] = replace(last, parts=[*last.parts, *message.parts])
+        else:
+            merged.append(message)
+    return merged
 
 
 def _residue(folded: Sequence[Any]) -> list[m.ModelMessage]:
