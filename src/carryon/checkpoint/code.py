@@ -144,7 +144,8 @@ class Code:
         lines = self._copy.remembered if not self._sheet.material.checked else self._copy.lines
         first, opening = next(stretches(lines), (0, []))
         if first == 1 and opening[0].origin == WRITTEN and (said := purpose(text_of(opening[:3]))):
-            piece = Piece(Section.FILES, self._file, _quoted(said), _PURPOSE, 0, OPENS, self._title)
+            passage = measure(f'"{one_line(said)}"', prose=False)
+            piece = Piece(Section.FILES, self._file, passage, _PURPOSE, 0, OPENS, self._title)
             age = log1p(self._now - opening[0].step)
             yield Offer(piece, {"signature": {"age": age, "added": 1, "spoken of": 1}})
 

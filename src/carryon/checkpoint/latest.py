@@ -1,5 +1,7 @@
 """The latest results: each check's last run, open failures, and what the agent did just now."""
 
+import math
+
 from msgspec import structs
 
 from carryon.checkpoint import files, prose, results, standing
@@ -47,7 +49,7 @@ def _report(sheet: Sheet, room: int) -> None:
 
 
 def _last_steps(sheet: Sheet, room: int) -> None:
-    """The agent's last remark whole, and its last calls."""
+    """The agent's last remark whole, which is what best tells its next step, and its last calls."""
     first = max(sheet.kept - LAST_STEPS, sheet.spoke_at + 1)
     left = room * LAST_STEPS_SHARE
     remarks = [f for f in sheet.folded(Finding) if not f.closing and f.step > sheet.spoke_at]
@@ -55,9 +57,9 @@ def _last_steps(sheet: Sheet, room: int) -> None:
         is_told = remark.edits or remark.step < first  # what it announced is done
         is_caption = is_told and leads_on(remark.claim) and len(remark.claim) <= standing.CAPTION
         if not is_caption and remark.step not in sheet.overturned:
-            left = sheet.take_within(
-                prose.pieces(sheet, Section.LATEST, remark, remark.claim), left
-            )
+            title = f"What you last said, at #{remark.step}:"
+            pieces = prose.pieces(sheet, Section.STANDING, remark, remark.claim, title)
+            left = sheet.take_within((structs.replace(p, order=math.inf) for p in pieces), left)
     calls: list[Command | Lookup] = [*sheet.folded(Command), *sheet.folded(Lookup)]
     for call in sorted((call for call in calls if call.step >= first), key=lambda call: -call.step):
         is_report = isinstance(call, Lookup) and call.topic == "report"

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 LONGEST = 220  # characters of a signature
 SMALL_TYPE = 700  # characters; a type's fields are its interface, so a small one is shown whole
 _OPENING_COMMENT = re.compile(
-    r'(?:#![^\n]*\n)?\s*+((?:"""|/\*\*?)\s*+[^\n]{10,200}|(?://|#) [^\n]{10,200})'
+    r'(?:#![^\n]*\n)?\s*+(?:(?:"""|/\*\*?)[\s*]*+|(?://|#) )([^\n]{10,200})'
 )
 _BETWEEN_DEFINITIONS = re.compile(r"(?<=\n}\n\n)|(?<=\n\n\n)(?=def |class |@)")
 _COMMENT = re.compile(r"\s*(?://|/\*|\*)")
@@ -121,7 +121,7 @@ def top_level_parts(text: str) -> list[str]:
 def purpose(text: str) -> str:
     """The first line of the comment or docstring that a file opens with, if it has one."""
     found = _OPENING_COMMENT.match(text)
-    return " ".join(found[1].split()) if found else ""
+    return " ".join(found[1].split()).removesuffix('"""').removesuffix(" */") if found else ""
 
 
 def _headings(text: str) -> list[Signature]:

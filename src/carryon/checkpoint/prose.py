@@ -22,6 +22,7 @@ from carryon.core.transcript import voiced
 
 MOST_REPLIES = 40  # that ended a turn; older ones are left to recall
 MOST_REPORTS, MOST_SOURCES = 12, 2
+GIST, USED_UP = 2, 12  # paragraphs of a report that are still offered after so many steps
 MOSTLY_CODE = 0.5  # of a paragraph
 LEAST_TOKENS = 11  # fewer say nothing on their own
 MOST_TURNS = 12  # past these, one more makes nothing older
@@ -162,7 +163,7 @@ def _last_sentences(sheet: Sheet) -> Iterator[tuple[Piece, dict[str, float]]]:
 
 
 def _stands_last(sheet: Sheet, record: Record) -> bool:
-    return any(p.section is Section.LATEST for p in sheet.pieces.get(record.key, {}).values())
+    return any(p.section is Section.STANDING for p in sheet.pieces.get(record.key, {}).values())
 
 
 def offers(sheet: Sheet) -> Iterator[Offer]:
@@ -191,6 +192,8 @@ def offers(sheet: Sheet) -> Iterator[Offer]:
         if piece.section is Section.TALK and step < settled_at and piece.start > 0:
             continue
         if piece.section is not Section.TALK and step < sheet.settled:
+            continue
+        if "report" in features and piece.start >= GIST and sheet.kept - step > USED_UP:
             continue
         ages = {
             "later findings": log1p(len(said) - bisect(said, step)),

@@ -161,7 +161,10 @@ def offers(sheet: Sheet) -> Iterator[Offer]:
         shared = _features(sheet, record) | {"later calls": log1p(later)}
         shown = sheet.pieces.get(record.key)
         section = shown[0].section if shown else Section.FOUND
-        yield from listed(sheet, section, record)
+        if record.step > sheet.in_play:
+            yield from listed(sheet, section, record)
+        elif isinstance(record, Lookup) and record.outcome == "failed":
+            continue
         if isinstance(record, Command) and record.checks:
             record = structs.replace(record, failure="")
         short, long = verdict(sheet, section, record), output(sheet, section, record)

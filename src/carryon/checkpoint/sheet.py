@@ -22,7 +22,7 @@ BRIEFED = 0.35  # of its worth, which a piece keeps if the agent could have put 
 LABEL = 4  # tokens for what says where a piece is from
 # These labels stand once for all of a record's pieces that have them.
 DEFINES, OUTLINE, LISTED = "Defines: ", "Signatures:\n", "It listed, among others: "
-OPENS, HEADINGS = "It opens with:\n", "Your headings: "
+OPENS, HEADINGS = "It opens with: ", "Your headings: "
 LISTS = {
     OPENS: "",
     HEADINGS: "; ",

@@ -7,8 +7,8 @@ LONGEST = 900  # characters; a longer paragraph is cut between the items of its 
 SHORTEST = 240  # characters; a shorter one can seldom be understood alone
 SHORT_CODE = 160  # characters
 _SHELLS = ("bash", "sh", "shell", "console")
-# One that the next of its level follows at once. A single # may start a comment in code.
-_EMPTY_HEADING = re.compile(r"^(#{2,6}) [^\n]*+\n\s*+(?=\1 )", re.MULTILINE)
+# One that the next follows at once, and not as a part of it. A single # may start a comment in code.
+_EMPTY_HEADING = re.compile(r"^(#{2,6}) [^\n]*+\n\s*+(?=#{2,6} )(?!\1#)", re.MULTILINE)
 _FENCED = re.compile(
     r"(?:^[^\n]{0,200}[:：]\**\n\s*+)?^ *```(?P<language>[^\n`]*)\n(?P<code>.*?)(?:^ *```|\Z)",
     re.MULTILINE | re.DOTALL,

@@ -16,13 +16,17 @@ from carryon.fold.values import occurs, values_in
 
 MOST_TOKENS = 1_000  # of one brief. It is asked for about 600, and some scripts take more.
 MOST_CITED, MOST_ABOUT = 4, 8
+_PLAIN_WORD = re.compile(r"[A-Z]?[a-z]*")
 _FIGURE = re.compile(r"[\d.,-]+(?:[a-zA-Z]{1,3})?")
 
 
 def _is_seen(value: str, view: str) -> bool:
-    """`Store.open` may stand for `open` of `Store`, which no line of code spells that way."""
-    is_name = not value[0].isdigit()
-    return occurs(value, view) or (is_name and all(part in view for part in value.split(".")))
+    """Prose joins names in ways that the view never did: `Store.open`, "the v2-only path"."""
+    if occurs(value, view):
+        return True
+    named = [part for part in value.split("-") if not _PLAIN_WORD.fullmatch(part)]
+    parts = [part for name in named for part in name.split(".")]
+    return not _FIGURE.fullmatch(value) and all(occurs(part, view) for part in parts)
 
 
 def _sources(point: Point, texts: Mapping[int, str], newest: int) -> tuple[int, ...]:
