@@ -33,6 +33,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "tests" / "proxy"))
 from servers import Serve, free_port
 
 MEASURED = 15  # consecutive calls at each point
+TRIMMED_AT = 7  # messages from the end, which leaves three screenshots
 FIELDS = {
     "anthropic": lambda history: {"model": "claude-sonnet-4-5", "messages": history},
     "responses": lambda history: {"model": "gpt-5", "input": history},
@@ -59,6 +60,13 @@ def turns(format: str, size: int) -> Iterator[list[Json]]:
                 {"type": "computer_call", "call_id": id, "action": click},
                 {"type": "computer_call_output", "call_id": id, "output": screen},
             ]
+
+
+def without_picture(result: Json) -> Json:
+    """As the vendors' own sample agents send all but their last few results."""
+    if "output" in result:
+        return {**result, "output": {"type": "computer_screenshot", "image_url": "data:,"}}
+    return {**result, "content": [{**result["content"][0], "content": []}]}
 
 
 def peak(pid: int | str) -> float:
@@ -91,7 +99,10 @@ def library(options: argparse.Namespace, store: Path) -> None:
     history = next(source)
 
     def grow(count: int) -> None:
-        history.extend(message for turn in islice(source, count) for message in turn)
+        for turn in islice(source, count):
+            history.extend(turn)
+            if options.trim and len(history) > TRIMMED_AT:
+                history[-TRIMMED_AT] = without_picture(history[-TRIMMED_AT])
 
     def call() -> list[float]:
         start = time.process_time()
@@ -179,7 +190,7 @@ def proxy(options: argparse.Namespace, store: Path) -> None:
 
 
 def limits(options: argparse.Namespace, store: Path) -> None:
-    """The CPU time that a small packed body buys, past each limit and just within it."""
+    """The CPU time that a body buys, past each limit and just within it."""
 
     def messages(count: int) -> bytes:
         pair = b'{"role":"user","content":"a"},{"role":"assistant","content":"b"}'
@@ -189,22 +200,29 @@ def limits(options: argparse.Namespace, store: Path) -> None:
         reply = b'{"role":"assistant","content":%b}' % content
         return b'{"messages":[{"role":"user","content":"a"},%b]}' % reply
 
-    cases = {
-        "300,000 messages": lambda: messages(300_000),
-        "5,000,000 blocks": lambda: one_message(b"[%b{}]" % (b"{}," * 5_000_000)),
-        "300 MB of text": lambda: one_message(b'"%b"' % (b"ab " * 100_000_000)),
-        "50,000 messages": lambda: messages(50_000),
-        "990,000 blocks": lambda: one_message(b"[%b{}]" % (b"{}," * 990_000)),
-        "250 MB of text": lambda: one_message(b'"%b"' % (b"ab " * 83_000_000)),
-    }
-    print("| Body | Packed, kB | Status | CPU s |")
+    def blocks(count: int) -> bytes:
+        return one_message(b"[%b{}]" % (b"{}," * count))
+
+    def text(size: int) -> bytes:
+        return one_message(b'"%b"' % (b"ab " * (size // 3)))
+
+    cases = [
+        ("gzip", messages, 300_000), ("identity", messages, 300_000),
+        ("gzip", blocks, 5_000_000), ("identity", blocks, 5_000_000),
+        ("gzip", text, 300_000_000),
+        ("gzip", messages, 5_000), ("gzip", blocks, 39_000), ("gzip", text, 1_990_000),
+        ("identity", messages, 50_000), ("identity", blocks, 990_000),
+    ]  # fmt: skip
+    print("| Body | Sent as | kB | Status | CPU s |")
     with upstream() as (url, _), Serve(url, store) as served:
         post(served.url, PATHS["anthropic"], [messages(2)])
-        for name, make in cases.items():
-            packed, before = gzip.compress(make()), cpu(served.process.pid)
-            status, _ = post(served.url, PATHS["anthropic"], [packed], "gzip")
+        for encoding, make, count in cases:
+            data = gzip.compress(make(count)) if encoding == "gzip" else make(count)
+            before = cpu(served.process.pid)
+            status, _ = post(served.url, PATHS["anthropic"], [data], encoding)
             took = (cpu(served.process.pid) - before) / 1_000
-            print(f"| {name} | {len(packed) / 1_000:.0f} | {status} | {took:.2f} |", flush=True)
+            sent = f"{make.__name__}: {count:,} | {encoding} | {len(data) / 1_000:,.0f}"
+            print(f"| {sent} | {status} | {took:.2f} |", flush=True)
 
 
 def main() -> None:
@@ -215,6 +233,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, nargs="+", default=[50, 500, 1_000])
     parser.add_argument("--size", type=int, default=450_000, help="Bytes of a screenshot.")
     parser.add_argument("--zstd", action="store_true", help="Pack the proxy's requests.")
+    parser.add_argument("--trim", action="store_true", help="The library's caller drops old ones.")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         parts[options.part](options, Path(folder) / "store.db")

@@ -1,6 +1,5 @@
 """Long runs on a screen: each image is held once, and the limits stand above that."""
 
-import gzip
 import json
 import tracemalloc
 
@@ -50,7 +49,12 @@ VALUES = st.recursive(
 OBJECTS = st.dictionaries(KEYS, VALUES, max_size=3)
 
 
-@given(OBJECTS, st.lists(OBJECTS, max_size=3), st.integers(100, 50_000), st.sampled_from([None, 1]))
+@given(
+    OBJECTS,
+    st.lists(OBJECTS, min_size=1, max_size=3),
+    st.integers(100, 50_000),
+    st.sampled_from([None, 1]),
+)
 def test_lifting_images_changes_neither_bytes_nor_meaning(fields, messages, chunk, indent):
     request = {**fields, "messages": messages}
     data = json.dumps(request, indent=indent).encode()
@@ -120,16 +124,25 @@ def test_images_have_their_own_allowance_in_memory(monkeypatch):
     assert held == [1, 2, 2]
 
 
-def test_too_many_messages_or_values_are_refused_by_name(provider, proxy):
-    def refusal(messages):
-        data = gzip.compress(json.dumps({"messages": messages}).encode(), 1)
-        answer = send(proxy.url, "/v1/messages", data, {"Content-Encoding": "gzip"})
-        assert (answer.status, provider.seen) == (413, [])
-        return answer.json["error"]["message"]
+SAID = {"role": "user", "content": "a"}
 
-    said = {"role": "user", "content": "a"}
-    assert "50,001 messages, and the limit is 50,000" in refusal([said] * 50_001)
-    assert "1,000,000 JSON values" in refusal([{**said, "content": [0] * 1_000_000}])
+
+@pytest.mark.parametrize(
+    ("messages", "encoding", "reason"),
+    [
+        ([SAID] * 50_001, "identity", "more than 50,000 messages"),
+        ([{**SAID, "content": [0] * 1_000_000}], "identity", "more than 1,000,000 JSON values"),
+        ([SAID] * 5_001, "gzip", "more than 5,000 messages, in "),
+        ([{**SAID, "content": [0] * 40_000}], "zstd", "more than 40,000 JSON values, in "),
+        ([{**SAID, "content": "a" * 2_000_000}], "deflate", "Send it without compression"),
+    ],
+    ids=["messages", "values", "packed messages", "packed values", "packed bytes"],
+)
+def test_a_request_past_a_limit_is_told_which(provider, proxy, messages, encoding, reason):
+    data = PACKERS.get(encoding, bytes)(json.dumps({"messages": messages}).encode())
+    answer = send(proxy.url, "/v1/messages", data, {"Content-Encoding": encoding})
+    assert (answer.status, provider.seen) == (413, [])
+    assert reason in answer.json["error"]["message"]
 
 
 def test_commas_in_text_are_not_values(monkeypatch):

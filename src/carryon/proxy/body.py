@@ -8,13 +8,14 @@ import msgspec
 from msgspec import Raw
 
 from carryon.core.messages import Json
-from carryon.proxy.receiving import Body, TooLarge
+from carryon.proxy.receiving import Body
 from carryon.wire.images import Lifted, Marked, has_marks, restored
 from carryon.wire.request import KEYS, WRAPPERS, Request
 
 # Each of these costs time to read however short it is, and compresses to almost nothing.
 MOST_MESSAGES = 50_000
 MOST_VALUES = 1_000_000  # in all of a request's lists and objects
+MESSAGES_A_PACKED_BYTE, VALUES_A_PACKED_BYTE = 0.25, 2
 
 # One pass over the bytes, which stops at the second level: a message stays undecoded.
 type _Value = list[Raw] | dict[str, Raw] | str | int | float | bool | None
@@ -23,12 +24,13 @@ _LARGE = ("system", "systemInstruction", "tools")
 _UP_TO_A_COMMA = rb'(?:[^",]++|"(?:[^"\\]++|\\.)*+")*+,'  # one that is outside any string
 
 
-def _check_values(text: bytearray) -> None:
+def _check_values(body: Body) -> None:
     """Before decoding, which would make an object of each. The quick tests come first."""
-    if len(text) < 2 * MOST_VALUES or text.count(b",") < MOST_VALUES:
+    text, limit = body.text, body.allowed(MOST_VALUES, VALUES_A_PACKED_BYTE)
+    if len(text) < 2 * limit or text.count(b",") < limit:
         return
-    if re.match(rb"(?:%b){%d}+" % (_UP_TO_A_COMMA, MOST_VALUES), text):
-        raise TooLarge(f"the request has more than {MOST_VALUES:,} JSON values")
+    if re.match(rb"(?:%b){%d}+" % (_UP_TO_A_COMMA, limit), text):
+        raise body.refusal(limit, MOST_VALUES, "JSON values")
 
 
 def _message(message: Any, images: Marked) -> Any:
@@ -36,23 +38,23 @@ def _message(message: Any, images: Marked) -> Any:
     return Lifted(bytes(data), images) if has_marks(data) else message
 
 
-def _history(messages: list[Any], images: Marked) -> list[Any]:
-    if len(messages) > MOST_MESSAGES:
-        raise TooLarge(
-            f"the request has {len(messages):,} messages, and the limit is {MOST_MESSAGES:,}"
-        )
-    return [_message(message, images) for message in messages] if images else messages
+def _history(messages: list[Any], body: Body) -> list[Any]:
+    limit = body.allowed(MOST_MESSAGES, MESSAGES_A_PACKED_BYTE)
+    if len(messages) > limit:
+        raise body.refusal(limit, MOST_MESSAGES, "messages")
+    return [_message(message, body.images) for message in messages] if body.images else messages
 
 
 def _opened(value: Any) -> Any:
     return _SHALLOW_VALUE.decode(value) if isinstance(value, Raw) else value
 
 
-def _field(name: str, value: Any, images: Marked) -> Any:
+def _field(name: str, value: Any, body: Body) -> Any:
+    images = body.images
     if name in KEYS and isinstance(value, list):
-        return _history(value, images)
+        return _history(value, body)
     if name in WRAPPERS and isinstance(value, dict):
-        return {key: _field(key, _opened(inner), images) for key, inner in value.items()}
+        return {key: _field(key, _opened(inner), body) for key, inner in value.items()}
     if not (images or isinstance(value, list | dict)):
         return value
     encoded = restored(join(value), images) if images else join(value)
@@ -70,12 +72,12 @@ def _decode(text: bytearray) -> Any:
 
 def split(body: Body) -> Json | None:
     """The request, if it is a JSON object with a list of messages."""
-    _check_values(body.text)
+    _check_values(body)
     try:
         fields = _decode(body.text)
         if not isinstance(fields, dict):
             return None
-        request = {name: _field(name, value, body.images) for name, value in fields.items()}
+        request = {name: _field(name, value, body) for name, value in fields.items()}
         return request if Request(request).messages else None
     except ValueError, RecursionError:
         return None

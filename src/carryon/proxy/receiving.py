@@ -6,7 +6,7 @@ is held already as soon as its last byte is in, so the whole request is never in
 
 import re
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from compression import zstd
 from functools import partial
 from typing import Any
@@ -16,6 +16,9 @@ from carryon.wire.images import Image, Images, restored
 
 MOST_BYTES = 2**30  # of one request, unpacked
 MOST_TEXT = 2**28  # of those, the bytes that are not images
+# A few packed bytes must not buy much time. No real history packs nearly as well as this.
+BYTES_A_PACKED_BYTE = 100
+LEAST_PACKED = 20_000  # bytes; a smaller packed body may hold as much as one of this size
 SHORTEST_IMAGE = 2**14  # bytes; a shorter one is left in the text
 PIECE = 2**18  # bytes that are unpacked at a time
 DECOMPRESSORS: dict[str, Callable[[], Any]] = {
@@ -36,13 +39,15 @@ class TooLarge(Exception):
 
 def check_size(size: int) -> None:
     if size > MOST_BYTES:
-        raise TooLarge(f"the request is larger than {MOST_BYTES // 2**20:,} MiB, unpacked")
+        raise TooLarge(f"the request has more than {MOST_BYTES:,} bytes")
 
 
 class Body:
     """`text` is the body with a mark in the place of each of `images`."""
 
-    def __init__(self) -> None:
+    def __init__(self, packed: int | None = None) -> None:
+        """`packed` is the size in which it was sent, if it was compressed."""
+        self._packed = packed
         self.text = bytearray()
         self.images: dict[str, Image] = {}
         self._size = 0
@@ -53,9 +58,22 @@ class Body:
         """Exactly what was sent."""
         return restored(self.text, self.images) if self.images else bytes(self.text)
 
+    def allowed(self, most: int, a_packed_byte: float) -> int:
+        """A limit as it holds for this body: lower, if it was packed into few bytes."""
+        if self._packed is None:
+            return most
+        return min(most, int(max(self._packed, LEAST_PACKED) * a_packed_byte))
+
+    def refusal(self, limit: int, most: int, what: str) -> TooLarge:
+        reason = f"the request has more than {limit:,} {what}"
+        if limit < most:
+            reason += f", in {self._packed:,} packed bytes. Send it without compression"
+        return TooLarge(reason)
+
     def add(self, chunk: bytes) -> None:
         self._size += len(chunk)
-        check_size(self._size)
+        if self._size > (limit := self.allowed(MOST_BYTES, BYTES_A_PACKED_BYTE)):
+            raise self.refusal(limit, MOST_BYTES, "bytes")
         text = self.text
         text += chunk
         while (end := text.find(b'"', self._searched)) >= 0:
@@ -65,9 +83,7 @@ class Body:
             self._opened = self._searched = text.rfind(b'"', end, end + SHORTEST_IMAGE) + 1
         self._searched = len(text)
         if len(text) > MOST_TEXT:
-            raise TooLarge(
-                f"the request has more than {MOST_TEXT // 2**20} MiB besides its images, unpacked"
-            )
+            raise TooLarge(f"the request has more than {MOST_TEXT:,} bytes besides its images")
 
     def _lift(self, start: int, end: int) -> int:
         """Take out the string between two quotes, if it is an image. Gives its new end."""
@@ -82,11 +98,11 @@ class Body:
         return start + len(image.mark)
 
 
-def unpack(chunks: Iterable[bytes], encoding: str) -> Body | None:
+def unpack(chunks: Sequence[bytes], encoding: str) -> Body | None:
     """None if the encoding is unknown, or the chunks aren't one whole stream in it."""
     if encoding not in DECOMPRESSORS:
         return None
-    decompressor, body = DECOMPRESSORS[encoding](), Body()
+    decompressor, body = DECOMPRESSORS[encoding](), Body(packed=sum(map(len, chunks)))
     try:
         for chunk in chunks:
             body.add(piece := decompressor.decompress(chunk, PIECE))
