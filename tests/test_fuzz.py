@@ -178,6 +178,7 @@ def test_a_mangled_request_is_served_or_refused(format, seed, tmp_path_factory):
 
 
 def test_a_mangled_log_is_measured_or_refused(tmp_path):
-    requests = [[mangled(format, seed=1)] for format in FORMATS]
-    for original in (rows_of(EXAMPLE), *requests):
-        assert sum(measure_mangled(original, tmp_path / "log", seed) for seed in range(6))
+    seeds = range(6)
+    requests = [[[mangled(format, seed=seed)] for seed in seeds] for format in FORMATS]
+    for originals in ([rows_of(EXAMPLE)] * len(seeds), *requests):
+        assert sum(measure_mangled(originals[seed], tmp_path / "log", seed) for seed in seeds)

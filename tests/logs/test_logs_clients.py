@@ -108,7 +108,7 @@ SAID = [TASK, "Raised.", "yes", "Fine.", "yes", "Done."]
 def test_a_gemini_cli_compaction_loses_and_repeats_nothing(home, rewrite):
     run = read(gemini(home, *TALK, *rewrite, *LATER))
     assert texts(run.messages) == SAID
-    assert [texts(each.replacement) for each in run.compactions] == [["So far.", *SAID[3:5]]]
+    assert [texts(each.replacement) for each in run.compactions] == [["So far.", *SAID[2:5]]]
 
 
 def test_gemini_cli_may_write_its_history_again_with_no_summary(home):

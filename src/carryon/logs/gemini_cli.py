@@ -1,5 +1,7 @@
 """Gemini CLI: messages of type `user` and `gemini`, in a journal or in one document."""
 
+from itertools import takewhile
+
 from carryon.core.usage import Usage
 from carryon.logs import gemini_cli_files
 from carryon.logs.content import checked, injected, plausible
@@ -10,7 +12,6 @@ from carryon.logs.rows import Log
 from carryon.logs.run import Message, Run
 
 _FUNCTIONS = ("functionCall", "functionResponse")
-_USERS_COMMAND = "I ran the following shell command:\n```sh\n"  # the client's words, and the output
 
 
 def matches(rows: list[Node]) -> bool:
@@ -26,8 +27,8 @@ def read(log: Log) -> Run:
     model = ""
     for entry in entries(log.rows):
         row = entry.row
-        if entry.kept_replies is not None:
-            history.compact(text_of(row), kept_from=history.before_replies(entry.kept_replies))
+        if entry.kept is not None:
+            _compact(history, row, entry.kept)
         elif entry.is_copy:
             continue
         elif row.text("type") == "user":
@@ -37,6 +38,13 @@ def read(log: Log) -> Run:
             history.reply(_message("model", _reply(row), row), _usage(row), row.time("timestamp"))
             history.add(_message("user", _results(row), row))
     return history.run("gemini-cli", model, gemini_cli_files.folder_of(log.path))
+
+
+def _compact(history: History, summary: Node, kept: list[Node]) -> None:
+    prompts = takewhile(lambda row: row.text("type") == "user", kept)
+    opening = [_message("user", parts_of(row, "content"), row) for row in (summary, *prompts)]
+    replies = sum(row.text("type") == "gemini" for row in kept)
+    history.compact(text_of(summary), opening, history.before_replies(replies))
 
 
 def _message(role: str, parts: list[Message], row: Node) -> Message:
@@ -57,8 +65,6 @@ def _as_sent(part: Message) -> Message:
 def _said(row: Node) -> list[Message]:
     """Where the client adds files or expands a command, `displayContent` is what was typed."""
     parts = parts_of(row, "content")
-    if text_of(row).startswith(_USERS_COMMAND):
-        return [{"text": injected(text_of(row))}]
     typed = [part for part in parts_of(row, "displayContent") if part.get("text")]
     if not typed:
         return parts

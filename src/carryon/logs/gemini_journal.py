@@ -16,7 +16,7 @@ _ACKNOWLEDGEMENT = "Got it. Thanks for the additional context!"  # follows a sum
 class Entry:
     row: Node
     is_copy: bool = False  # of an earlier message, or else made up by the client
-    kept_replies: int | None = None  # of a summary: how many replies stayed in view after it
+    kept: list[Node] | None = None  # of a summary: the messages that stayed in view after it
 
 
 def entries(rows: list[Node]) -> list[Entry]:
@@ -98,7 +98,7 @@ def _mark_copies(before: list[Entry], after: list[Entry]) -> None:
     for at, entry in enumerate(after[1:], 1):
         if entry.row.text("type") == "gemini" and text_of(entry.row) == _ACKNOWLEDGEMENT:
             if not after[at - 1].is_copy:
-                after[at - 1].kept_replies = sum(_is_reply(each.row) for each in after[at + 1 :])
+                after[at - 1].kept = [each.row for each in after[at + 1 :]]
             for each in after[at:]:
                 each.is_copy = True
 
