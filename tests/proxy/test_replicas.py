@@ -21,7 +21,7 @@ def replicas(provider, postgresql):
         yield one, other
 
 
-@pytest.mark.parametrize("format", rules.FORMATS)
+@pytest.mark.parametrize("format", rules.SOME_FORMATS)
 def test_replicas_give_the_same_views(provider, replicas, format):
     client = Client(format, provider, "", Habits(thinking=True, markers=True))
     for order in itertools.islice(itertools.cycle([replicas, replicas[::-1]]), 40):

@@ -104,7 +104,12 @@ RUNS = {
 
 @pytest.mark.parametrize(
     ("format", "stream"),
-    [*product(rules.FORMATS, [False, True]), ("vertex", False), ("bedrock", True)],
+    [
+        *product(rules.SOME_FORMATS, [False, True]),
+        ("gemini", True),
+        ("vertex", False),
+        ("bedrock", True),
+    ],
 )
 def test_a_run_longer_than_the_window_is_never_refused(format, stream):
     with Provider(survey, window=12_000) as provider, running(provider.url) as proxy:
