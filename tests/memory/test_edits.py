@@ -199,6 +199,23 @@ def test_a_pin_made_between_a_compaction_and_the_next_message_holds(format):
     assert RULE in fold(agent)
 
 
+@pytest.mark.parametrize("run", ["monday", "tuesday"])
+def test_a_client_with_no_session_id_goes_on_after_compacting_within_a_run(run, store):
+    agent = Editor("gemini", context_on(store), client=Client(run="monday"))
+    agent.work(3)
+    agent.reply("Done.")
+    agent.context.pin(RULE)
+    agent.context, agent.options = context_on(store), {"client": Client(run=run)}
+    side = agent.fork()
+    side.user("Summarise.")
+    side.ask(preview=True)
+    agent.reopen("<state_snapshot>Half built.</state_snapshot>", keep=0)
+    say(agent, "Got it.", "Go on.")
+    assert RULE in fold(agent) and len(conversations(store)) == 1
+    stranger = Editor("gemini", agent.context, SUMMARY, client=Client(run="friday"))
+    assert RULE not in fold(stranger)
+
+
 def test_a_session_id_alone_joins_nothing():
     """Titles, side questions and some sub-agents share it."""
     agent = Editor("anthropic", context_on(":memory:"), client=Client("session-1"))

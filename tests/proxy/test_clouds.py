@@ -68,6 +68,7 @@ def test_gemini_clis_own_questions_get_the_view_and_store_nothing(provider, prox
     client = Client("gemini", provider, proxy.url, headers={"User-Agent": "GeminiCLI/0.72.0"})
     client.grow(30)
     assert checkpoint_in(client.ask())
+    assert client.ask(generationConfig={"responseJsonSchema": {}}) == client.sent
     assert proxy.metrics.total("folds") == proxy.metrics.total("views") == 0
 
 

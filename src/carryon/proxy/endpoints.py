@@ -81,6 +81,14 @@ def classify(request: web.BaseRequest) -> tuple[Kind, Api]:
     return kind if request.method == "POST" else Kind.OTHER, _api(request, format)
 
 
+def is_previewed(kind: Kind, body: bytes | bytearray) -> bool:
+    """Whether a request is sent the view, though nothing is stored.
+
+    A side call that asks for JSON judges a few steps of the client's own choice, so it goes as it is.
+    """
+    return kind is Kind.COUNT or (kind is Kind.SIDE and b'"responseJsonSchema"' not in body)
+
+
 def model_in(request: web.BaseRequest) -> str:
     """Google's APIs and Bedrock name the model in the path, and not in the body."""
     named = _MODEL.search(_path(request))

@@ -75,7 +75,7 @@ class Relay:
         try:
             if data and kind is Kind.CALL and (call := await self._views.call(data, sender)):
                 return await self._call(call)
-            is_previewed = kind in (Kind.COUNT, Kind.SIDE)
+            is_previewed = data and endpoints.is_previewed(kind, data.text)
             view = await self._views.preview(data, sender) if data and is_previewed else None
             async with await self._send(view) as reply:
                 return await self._stream(reply)

@@ -47,6 +47,12 @@ def head_alias(head: Sequence[Step], sender: Sender) -> str:
     return alias(sender.caller, "head", thread, head[-1].hash) if thread and head else ""
 
 
+def run_alias(sender: Sender) -> str:
+    """The key of the main conversations of a `carryon run`."""
+    client = sender.client
+    return alias(sender.caller, "run", client.run) if client.run and not client.is_helper else ""
+
+
 def _first_id(history: History) -> str:
     """The id of the first conversation that opens so: the hash of its head and its first reply."""
     reply: list[Message] = []
@@ -97,12 +103,17 @@ class Finder:
 
     def _of_client(self, history: History, sender: Sender) -> str | None:
         keys = [head_alias(history.steps[: history.head], sender)]
-        if sender.client.session and any(map(summary_in, history.steps[: history.head + 1])):
+        is_compacted = any(map(summary_in, history.steps[: history.head + 1]))
+        if is_compacted and sender.client.session:
             keys.append(alias(sender.caller, "session", sender.client.session))
+        elif is_compacted:  # Gemini CLI names no session, so it is the run's latest conversation
+            keys.append(run_alias(sender))
         for key in filter(None, keys):
             scope = {"caller": sender.caller, "workspace": self._workspace, "name": ""}
             stored = self._traffic.attempt(lambda store: store.aliased(key, **scope))  # noqa: B023
-            held = [session.id for session in self._unstored(sender.caller) if session.holds(key)]
+            # A preview tells which conversation a run is in, and stores nothing.
+            sessions = self._held() if key == run_alias(sender) else self._unstored(sender.caller)
+            held = [session.id for session in sessions if session.holds(key)]
             if found := [*(conversation.id for conversation in stored or ()), *held]:
                 return found[0]
         return None

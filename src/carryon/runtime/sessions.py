@@ -7,7 +7,7 @@ from itertools import islice
 
 from carryon.core.identity import Sender, alias, named_id, root_of
 from carryon.errors import ConversationError
-from carryon.runtime.finding import Finder, Found, head_alias, random_id, read_opening
+from carryon.runtime.finding import Finder, Found, head_alias, random_id, read_opening, run_alias
 from carryon.runtime.journal import Clock
 from carryon.runtime.openings import Openings, keys_of
 from carryon.runtime.session import Session
@@ -171,8 +171,8 @@ class Sessions:
             session.know_as(head)
         if client.session:
             session.know_as(alias(caller, "session", client.session))
-        if client.run and not client.is_helper:
-            session.know_as(alias(caller, "run", client.run))
+        if run := run_alias(sender):
+            session.know_as(run)
 
     def note(self, session: Session, found: Found, sender: Sender) -> None:
         """Remember that a conversation was served, and keep memory bounded."""

@@ -8,7 +8,7 @@ from carryon import recall
 from carryon.core.entries import Steering
 from carryon.core.identity import Sender
 from carryon.errors import ConversationError
-from carryon.runtime.finding import Found
+from carryon.runtime.finding import Found, run_alias
 from carryon.runtime.openings import keys_of, steering_in
 from carryon.runtime.session import Session
 from carryon.runtime.sessions import Sessions
@@ -92,6 +92,8 @@ class Visits:
             session.follow(request)
             self._traffic.pull(session)
             self._sessions.prepare(session, found, sender, take=False)
+            if session.tip and (run := run_alias(sender)):
+                session.know_as(run)  # a resumed run may compact before its first call
             with session.rehearsal():
                 if not session.id:
                     session.add_all(self._steering(session, sender))

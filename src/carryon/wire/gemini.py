@@ -128,7 +128,9 @@ def _attachment(part: Json) -> list[Part]:
 
 
 def _id_of(function: Json) -> str:
-    return str(function.get("id") or id_by_name(str(function.get("name"))))
+    """Gemini CLI keeps the tool's name in front of an id, and takes it off in only some requests."""
+    name = str(function.get("name"))
+    return str(function.get("id") or "").removeprefix(f"{name}__") or id_by_name(name)
 
 
 def _result(function: Json) -> ToolResult:
