@@ -10,7 +10,7 @@ from proxied import PACKERS, running, send
 from scripted import picture
 
 from carryon import Context
-from carryon.proxy import body, receiving
+from carryon.proxy import body, receiving, relay
 from carryon.runtime import sessions
 from carryon.wire.history import plain
 
@@ -149,3 +149,16 @@ def test_commas_in_text_are_not_values(monkeypatch):
     monkeypatch.setattr(body, "MOST_VALUES", 10)
     request = {"messages": [{"role": "user", "content": 'a,"b",\\,' * 50}]}
     assert body.split(received(json.dumps(request).encode()))
+
+
+@pytest.mark.parametrize("encoding", PACKERS)
+def test_a_very_large_packed_body_is_not_kept_as_well(provider, proxy, monkeypatch, encoding):
+    monkeypatch.setattr(receiving, "MOST_KEPT_PACKED", 10_000)
+    monkeypatch.setattr(relay, "PACKED_BATCH", 1)
+    data, headers = json.dumps(run(1, 400_000)).encode(), {"Content-Encoding": encoding}
+    packed = PACKERS[encoding](data)
+    for broken in (packed[:-9], packed + b"more", data):
+        answer = send(proxy.url, "/v1/responses", broken, headers)
+        assert (answer.status, provider.seen) == (413, []) and b"can't be unpacked" in answer.data
+    send(proxy.url, "/v1/responses", packed, headers)
+    assert provider.seen[-1].data == data and "Content-Encoding" not in provider.seen[-1].headers

@@ -27,7 +27,8 @@ _UP_TO_A_COMMA = rb'(?:[^",]++|"(?:[^"\\]++|\\.)*+")*+,'  # one that is outside 
 def _check_values(body: Body) -> None:
     """Before decoding, which would make an object of each. The quick tests come first."""
     text, limit = body.text, body.allowed(MOST_VALUES, VALUES_A_PACKED_BYTE)
-    if len(text) < 2 * limit or text.count(b",") < limit:
+    # Where commas are few, removing them is several times quicker than `count`.
+    if len(text) < 2 * limit or len(text) - len(text.replace(b",", b"")) < limit:
         return
     if re.match(rb"(?:%b){%d}+" % (_UP_TO_A_COMMA, limit), text):
         raise body.refusal(limit, MOST_VALUES, "JSON values")

@@ -19,6 +19,7 @@ MOST_TEXT = 2**28  # of those, the bytes that are not images
 # A few packed bytes must not buy much time. No real history packs nearly as well as this.
 BYTES_A_PACKED_BYTE = 100
 LEAST_PACKED = 20_000  # bytes; a smaller packed body may hold as much as one of this size
+MOST_KEPT_PACKED = 2**27  # bytes; a larger packed body that passes unchanged goes on unpacked
 SHORTEST_IMAGE = 2**14  # bytes; a shorter one is left in the text
 PIECE = 2**18  # bytes that are unpacked at a time
 DECOMPRESSORS: dict[str, Callable[[], Any]] = {
@@ -45,9 +46,8 @@ def check_size(size: int) -> None:
 class Body:
     """`text` is the body with a mark in the place of each of `images`."""
 
-    def __init__(self, packed: int | None = None) -> None:
-        """`packed` is the size in which it was sent, if it was compressed."""
-        self._packed = packed
+    def __init__(self) -> None:
+        self.packed: int | None = None  # the bytes that it has come in, if it was compressed
         self.text = bytearray()
         self.images: dict[str, Image] = {}
         self._size = 0
@@ -60,14 +60,14 @@ class Body:
 
     def allowed(self, most: int, a_packed_byte: float) -> int:
         """A limit as it holds for this body: lower, if it was packed into few bytes."""
-        if self._packed is None:
+        if self.packed is None:
             return most
-        return min(most, int(max(self._packed, LEAST_PACKED) * a_packed_byte))
+        return min(most, int(max(self.packed, LEAST_PACKED) * a_packed_byte))
 
     def refusal(self, limit: int, most: int, what: str) -> TooLarge:
         reason = f"the request has more than {limit:,} {what}"
         if limit < most:
-            reason += f", in {self._packed:,} packed bytes. Send it without compression"
+            reason += f", in {self.packed:,} packed bytes. Send it without compression"
         return TooLarge(reason)
 
     def add(self, chunk: bytes) -> None:
@@ -98,20 +98,50 @@ class Body:
         return start + len(image.mark)
 
 
-def unpack(chunks: Sequence[bytes], encoding: str) -> Body | None:
-    """None if the encoding is unknown, or the chunks aren't one whole stream in it."""
-    if encoding not in DECOMPRESSORS:
-        return None
-    decompressor, body = DECOMPRESSORS[encoding](), Body(packed=sum(map(len, chunks)))
-    try:
-        for chunk in chunks:
-            body.add(piece := decompressor.decompress(chunk, PIECE))
-            while len(piece) == PIECE and not decompressor.eof:
-                # zlib hands back the input that it didn't get to, and zstd keeps it.
-                rest = getattr(decompressor, "unconsumed_tail", b"")
-                body.add(piece := decompressor.decompress(rest, PIECE))
+class Unpacking:
+    """A compressed body, unpacked as it arrives."""
+
+    def __init__(self, encoding: str) -> None:
+        self._decompressor = DECOMPRESSORS[encoding]() if encoding in DECOMPRESSORS else None
+        self._body = Body()
+        self._size = 0
+        self.packed: list[bytes] = []  # what was sent, unless that is past `MOST_KEPT_PACKED`
+
+    def add(self, chunks: Sequence[bytes]) -> None:
+        self._size += sum(map(len, chunks))
+        check_size(self._size)
+        self._body.packed = self._size
+        self.packed += chunks
+        try:
+            for chunk in chunks if self._decompressor else ():
+                self._unpack(self._decompressor, chunk)
+        except CORRUPT:
+            self._decompressor = None
+        if self._size > MOST_KEPT_PACKED:
+            self.packed = []
+            if not self._decompressor:
+                raise self._unreadable()
+
+    def _unpack(self, decompressor: Any, chunk: bytes) -> None:
+        while True:
+            piece = decompressor.decompress(chunk, PIECE)
+            self._body.add(piece)
             if decompressor.unused_data:
-                return None
-    except CORRUPT:
+                raise EOFError("there is more after the stream's end")
+            if len(piece) < PIECE or decompressor.eof:
+                return
+            # zlib hands back the input that it didn't get to, and zstd keeps it.
+            chunk = getattr(decompressor, "unconsumed_tail", b"")
+
+    def _unreadable(self) -> TooLarge:
+        return TooLarge(
+            f"the request has more than {MOST_KEPT_PACKED:,} bytes, and can't be unpacked"
+        )
+
+    def finish(self) -> Body | None:
+        """None if the encoding is unknown, or the chunks weren't one whole stream in it."""
+        if self._decompressor and self._decompressor.eof:
+            return self._body
+        if self._size > MOST_KEPT_PACKED:
+            raise self._unreadable()
         return None
-    return body if decompressor.eof else None

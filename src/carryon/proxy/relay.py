@@ -13,13 +13,14 @@ from carryon.core.identity import Sender
 from carryon.proxy import briefs, endpoints, receiving
 from carryon.proxy.endpoints import Kind
 from carryon.proxy.metrics import Metrics
-from carryon.proxy.receiving import Body
+from carryon.proxy.receiving import Body, Unpacking
 from carryon.proxy.replies import Reader
 from carryon.proxy.upstream import Upstream, end_to_end
 from carryon.proxy.views import Call, Views
 from carryon.wire import refusals
 
 NOTE = "CarryOn-Note"
+PACKED_BATCH = 2**22  # bytes that are handed to a thread at a time
 
 log = logging.getLogger("carryon")
 
@@ -32,14 +33,17 @@ async def read(request: web.BaseRequest) -> Body:
     return body
 
 
-async def _read_packed(request: web.BaseRequest) -> list[bytes]:
+async def _read_packed(request: web.BaseRequest, encoding: str) -> Unpacking:
     receiving.check_size(request.content_length or 0)
-    chunks, size = [], 0
+    unpacking, batch, size = Unpacking(encoding), [], 0
     async for chunk in request.content.iter_any():
-        chunks.append(chunk)
+        batch.append(chunk)
         size += len(chunk)
-        receiving.check_size(size)
-    return chunks
+        if size >= PACKED_BATCH:
+            await asyncio.to_thread(unpacking.add, batch)
+            batch, size = [], 0
+    await asyncio.to_thread(unpacking.add, batch)
+    return unpacking
 
 
 def _same_as(reply: aiohttp.ClientResponse) -> web.StreamResponse:
@@ -59,6 +63,7 @@ class Relay:
         self._kind = Kind.OTHER
         # What the client sent. It is put together only if it goes upstream.
         self._original: Sequence[bytes | Body] = ()
+        self._is_unpacked = False  # it was too large to be kept as it was packed
 
     async def _receive(self) -> Body | None:
         """None if the body is packed in a way that can't be read."""
@@ -67,8 +72,11 @@ class Relay:
             body = await read(self._request)
             self._original = [body]
             return body
-        self._original = chunks = await _read_packed(self._request)
-        return await asyncio.to_thread(receiving.unpack, chunks, encoding)
+        unpacking = await _read_packed(self._request, encoding)
+        unpacked = unpacking.finish()
+        self._is_unpacked = bool(unpacked and not unpacking.packed)
+        self._original = [unpacked] if unpacked and self._is_unpacked else unpacking.packed
+        return unpacked
 
     async def run(self, kind: Kind, sender: Sender) -> web.StreamResponse:
         self._kind, data = kind, await self._receive()
@@ -91,7 +99,7 @@ class Relay:
         headers = end_to_end(self._request.headers)
         for name in briefs.OF_ONE_CALL if is_brief else ():
             headers.popall(name, None)
-        if view is not None:
+        if view is not None or self._is_unpacked:
             headers.popall("Content-Encoding", None)
         if self._kind is Kind.CALL and (offered := headers.get("Accept-Encoding")):
             # Usage and errors must come in an encoding that can be read here too.
