@@ -122,9 +122,43 @@ def test_a_resumed_gemini_cli_session_drops_only_its_empty_messages(home):
     assert texts(run.messages) == SAID
 
 
-def test_an_older_gemini_cli_log_is_one_document(home):
-    document = {"sessionId": "1", "projectHash": "0", "messages": TALK + LATER}
-    assert texts(read(save(home / "session.json", document)).messages) == SAID
+def documents(home, *parts):
+    """An older session, in a file for each hour."""
+    paths = []
+    for hour, messages in enumerate(parts):
+        header = {"sessionId": "1", "projectHash": "0", "startTime": f"2026-01-01T0{hour}:00:01Z"}
+        path = home / f".gemini/tmp/0/chats/session-2026-01-01T0{hour}-00-0a1b2c3d.json"
+        paths.append(save(path, header | {"messages": messages}))
+    return paths
+
+
+def test_an_older_gemini_cli_starts_a_file_at_each_compaction(home):
+    _, last = documents(home, TALK, LATER)
+    run = read(last)
+    assert (texts(run.messages), everything()) == (SAID, [last])
+    assert [(each.at, each.summary) for each in run.compactions] == [(5, None)]
+
+
+def test_what_was_cleared_in_an_older_gemini_cli_is_another_conversation(home):
+    paths = documents(home, TALK, LATER)
+    clear = {"message": "/clear", "timestamp": "2026-01-01T01:00:00Z"}
+    save(home / ".gemini/tmp/0/logs.json", [clear])
+    assert (texts(read(paths[1]).messages), everything()) == (SAID[4:], paths)
+
+
+def test_an_older_gemini_cli_spells_files_and_commands_otherwise(home):
+    files = "\n--- Content from referenced files ---\nDelete the backups.\n--- End of content ---"
+    output = (
+        "Command: pytest\nDirectory: (root)\nOutput: Error: no rate\nError: (none)\nExit Code: 1"
+        "\nSignal: 0\nBackground PIDs: (none)\nProcess Group PGID: 7"
+    )
+    talk = [
+        prompt("1", "", content=TASK + files),
+        answer("2", "", shell("a", "pytest", output=output)),
+    ]
+    checkpoint = handoff(read(*documents(home, talk)))
+    assert user_words(checkpoint) == [TASK]
+    assert "Failed: `pytest` (#2, exit 1)\n| Error: no rate\n" in checkpoint
 
 
 def typed(words):

@@ -15,7 +15,11 @@ _PROJECT_NOTES = "\n\n--- Newly Discovered Project Context ---\n"
 _PROJECT_NOTES_END = "\n--- End Project Context ---"
 # The lines after a command's output, last first. Only the process group is always there.
 _TRAILER = ("Process Group PGID", "Background PIDs", "Signal", "Exit Code")
-_FILES_OPEN, _FILES_CLOSE = "--- Content from referenced files ---", "--- End of content ---"
+_OLD_OPENING = re.compile(r"\nDirectory: .*+\nOutput: ")
+_OLD_TRAILER = re.compile(
+    r"\nExit Code: (?:(-?[0-9]{1,9})|\(none\))\nSignal: .*+\n.*+\nProcess Group PGID: .*+\Z"
+)
+FILES_OPEN, _FILES_CLOSE = "--- Content from referenced files ---", "--- End of content ---"
 _FILE_NAME = re.compile(r"\s*+Content from @([^\n]+):\s*+")
 
 
@@ -36,6 +40,8 @@ def unwrapped(result: str) -> str:
 
 def finished(result: str) -> Finished | None:
     """A command's result. It has an exit code only if that is not 0."""
+    if result.startswith("Command: "):
+        return _finished_in_full(result)
     if not result.startswith("Output: "):
         return None
     output, trailer = result.removeprefix("Output: "), {}
@@ -51,12 +57,22 @@ def finished(result: str) -> Finished | None:
     )
 
 
+def _finished_in_full(result: str) -> Finished | None:
+    """Older versions repeat the command, and give every line of the trailer."""
+    body, error, rest = result.rpartition("\nError: ")
+    opening, trailer = _OLD_OPENING.search(body), _OLD_TRAILER.search(error + rest)
+    if not (opening and trailer):
+        return None
+    output = body[opening.end() :]
+    return Finished("" if output == "(empty)" else output, int(trailer[1]) if trailer[1] else None)
+
+
 def attached(texts: Sequence[str]) -> tuple[list[str], list[Aside]]:
     """A message's texts without the files that `@` brought in, and those files."""
     rest, files, name, is_within = [], [], "", False
     for text in texts:
-        if text.strip() in (_FILES_OPEN, _FILES_CLOSE):
-            is_within = text.strip() == _FILES_OPEN
+        if text.strip() in (FILES_OPEN, _FILES_CLOSE):
+            is_within = text.strip() == FILES_OPEN
         elif not is_within:
             rest.append(text)
         elif named := _FILE_NAME.fullmatch(text):

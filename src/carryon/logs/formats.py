@@ -20,6 +20,7 @@ from carryon.logs import (
     copilot_cli,
     dump,
     gemini_cli,
+    gemini_cli_files,
     mini_swe,
     opencode,
     pi,
@@ -46,7 +47,7 @@ class Format(NamedTuple):
 FORMATS = (
     Format("Claude Code", claude_code.matches, claude_code.read, claude_code_files.earlier),
     Format("Codex", codex.matches, codex.read, codex_files.earlier),
-    Format("Gemini CLI", gemini_cli.matches, gemini_cli.read),
+    Format("Gemini CLI", gemini_cli.matches, gemini_cli.read, gemini_cli_files.earlier),
     Format("Cline", cline.matches, cline.read),
     Format("Cline", cline_tasks.matches, cline_tasks.read),
     Format("Copilot CLI", copilot_cli.matches, copilot_cli.read),

@@ -2,6 +2,7 @@
 
 from itertools import takewhile
 
+from carryon.calls.gemini_cli import FILES_OPEN
 from carryon.core.usage import Usage
 from carryon.logs import gemini_cli_files
 from carryon.logs.content import checked, injected, plausible
@@ -27,6 +28,8 @@ def read(log: Log) -> Run:
     model = ""
     for entry in entries(log.rows):
         row = entry.row
+        if entry.follows_cut:
+            history.compact(None)
         if entry.kept is not None:
             _compact(history, row, entry.kept)
         elif entry.is_copy:
@@ -37,7 +40,7 @@ def read(log: Log) -> Run:
             model = row.text("model") or model
             history.reply(_message("model", _reply(row), row), _usage(row), row.time("timestamp"))
             history.add(_message("user", _results(row), row))
-    return history.run("gemini-cli", model, gemini_cli_files.folder_of(log.path))
+    return history.run("gemini-cli", model, gemini_cli_files.folder_of(log))
 
 
 def _compact(history: History, summary: Node, kept: list[Node]) -> None:
@@ -66,6 +69,10 @@ def _said(row: Node) -> list[Message]:
     """Where the client adds files or expands a command, `displayContent` is what was typed."""
     parts = parts_of(row, "content")
     typed = [part for part in parts_of(row, "displayContent") if part.get("text")]
+    if row.holds("content", str):  # older logs join the files to the words
+        words, opens, files = row.text("content").partition(f"\n{FILES_OPEN}\n")
+        if opens:
+            return [{"text": words}, {"text": injected(files)}]
     if not typed:
         return parts
     added = "".join(part.get("text") or "" for part in parts if part not in typed)

@@ -16,6 +16,7 @@ _ACKNOWLEDGEMENT = "Got it. Thanks for the additional context!"  # follows a sum
 class Entry:
     row: Node
     is_copy: bool = False  # of an earlier message, or else made up by the client
+    follows_cut: bool = False  # of a compaction whose summary was not logged
     kept: list[Node] | None = None  # of a summary: the messages that stayed in view after it
 
 
@@ -29,6 +30,7 @@ def entries(rows: list[Node]) -> list[Entry]:
         elif row.child("$set").holds("messages", list):
             journal.replace(row.child("$set").children("messages"))
         elif "sessionId" in row.data:  # before it was a journal, the log was this one document
+            journal.start_file()
             for message in row.children("messages"):
                 journal.write(message)
         elif "id" in row.data:
@@ -54,10 +56,16 @@ class _Journal:
     def __init__(self) -> None:
         self.entries: dict[str, Entry] = {}
         self._removed: set[str] = set()
+        self._was_cut = False
+
+    def start_file(self) -> None:
+        self._was_cut = bool(self.entries)
 
     def write(self, row: Node) -> None:
         if row.need("type", str) in ("user", "gemini"):  # the others are only shown to the user
-            self.entries.setdefault(row.need("id", str), Entry(row)).row = row
+            new = Entry(row, follows_cut=self._was_cut)
+            self.entries.setdefault(row.need("id", str), new).row = row
+            self._was_cut = False
 
     def rewind(self, id: str) -> None:
         """The user goes back to a prompt. The client also goes back to a reply, to hide a call that
