@@ -16,7 +16,7 @@ STALE_SHARE, CHANGED_SHARE, GUIDES_SHARE = 0.1, 0.07, 0.08  # of the room
 SHORT_GUIDE = 0.05  # of the room; a longer guide is only pointed to
 
 IN_HAND = 12  # files, the most lately read or edited
-LAST_EDITS, IN_HAND_STEPS = 500, 12  # tokens for the blocks edited within so many steps
+LAST_EDITS, IN_HAND_STEPS = 900, 12  # tokens for the blocks edited within so many steps
 CODE_FOR_AN_EDIT = 400  # tokens, for each recent edit that was made from memory
 CHANCE_EDITS = 2  # so few of those are no habit
 MOST_OUTLINED, MOST_NAMED = 24, 150  # files

@@ -147,8 +147,7 @@ def _last_sentences(sheet: Sheet) -> Iterator[tuple[Piece, dict[str, float]]]:
         at = len(remembered(_paragraphs, body, "agent"))
         passage, features = remembered(_measured, last, "agent", 0)
         is_usual = first_words[last.split()[0]] >= USUAL or last.split()[0] in announcing
-        is_spent = remark.step < sheet.spoke_at  # the turn's reply says what came of it
-        if (is_usual or is_spent or remark.step in openers) and passage.tokens < REASONED:
+        if (is_usual or remark.step in openers) and passage.tokens < REASONED:
             continue
         label = f"#{remark.step} … " if at else f"#{remark.step} "
         usual = log(max(map(uses.__getitem__, _formulas(last))))
