@@ -87,7 +87,7 @@ def whole(sheet: Sheet, file: File) -> Piece:
 
 def last_edits(sheet: Sheet) -> None:
     """The blocks that the agent changed last, if it is still at work on that request."""
-    if not any(words.is_open for words in sheet.latest(Words)[:1]):
+    if not standing.in_hand(sheet):
         return
     since = max(sheet.spoke_at, sheet.kept - IN_HAND_STEPS)
     files = [
@@ -112,7 +112,7 @@ def code_room(sheet: Sheet) -> int:
 def offers(sheet: Sheet) -> Iterator[Offer]:
     copies = sheet.material.pool.copies
     files = [file for file in sheet.latest(File) if file.change != "deleted"][:MOST_NAMED]
-    yield from (Offer(_pointer(sheet, file), {}) for file in files)
+    yield from (Offer(_pointer(sheet, file), {}) for file in files if file.step > sheet.settled)
     known = [
         file
         for file in files

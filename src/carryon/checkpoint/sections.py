@@ -66,6 +66,7 @@ class Frame(Struct, frozen=True):
     elsewhere: bool = False  # whether it is for a later conversation
     recall: str = ""  # the name of the agent's recall tool
     hidden: str = ""
+    has_files: bool = True
 
     def heading(self, section: Section) -> str:
         under = f"under {self.folder}; " if self.folder else ""
@@ -122,8 +123,7 @@ def render(frame: Frame, sections: Mapping[Section, list[str]]) -> str:
     if frame.recall:
         lines += ["## Look it up before redoing it", _how_to_recall(frame)]
     if frame.hidden:
-        lines.append(
-            f"Not shown: {frame.hidden}. Read a file before you edit lines not quoted here."
-        )
+        advice = " Read a file before you edit lines not quoted here." if frame.has_files else ""
+        lines.append(f"Not shown: {frame.hidden}.{advice}")
     # JSON within a message can spell half an emoji. Decoded, no provider would take it.
     return "\n".join([*lines, "</checkpoint>"]).encode(errors="replace").decode()

@@ -68,15 +68,22 @@ def _paths(sheet: Sheet, files: list[File]) -> str:
     return ", ".join(sheet.describer.path(file.path) for file in files[:MOST_PATHS]) + more
 
 
+def _typed(sheet: Sheet) -> list[Words]:
+    return [words for words in sheet.latest(Words) if words.text and not words.unsure]
+
+
+def in_hand(sheet: Sheet) -> list[int]:
+    """The steps of the requests that the agent is working on."""
+    return sorted(words.step for words in _typed(sheet)[:MOST_OPEN] if words.is_open)
+
+
 def _requests(sheet: Sheet) -> list[str]:
-    latest = [words for words in sheet.latest(Words) if words.text and not words.unsure]
-    in_hand = sorted(words.step for words in latest[:MOST_OPEN] if words.is_open)
-    if not in_hand:
+    if not (steps := in_hand(sheet)):
         return []
-    lines = [f"You are working on {cite(in_hand)}, and have not yet replied."]
+    lines = [f"You are working on {cite(steps)}, and have not yet replied."]
     seen = [file for file in sheet.folded(File) if file.step > max(sheet.spoke_at, file.changed_at)]
     seen = [file for file in seen if sheet.describer.holds(file.path, file.step) is not False]
-    if seen and latest[1:]:
+    if seen and _typed(sheet)[1:]:
         lines.append(f"Read since #{sheet.spoke_at}: {_paths(sheet, seen)}.")
     return lines
 

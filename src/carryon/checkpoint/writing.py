@@ -117,6 +117,7 @@ def write(material: Material, kept: int, quoted: dict[Section, list[str]], most:
         elsewhere=material.elsewhere,
         recall=material.recall,
         hidden=_hidden(sheet),
+        has_files=material.records.counts[File] > 0,
     )
     shown = [material.records[key] for key in sheet.pieces]
     return Written(render(frame, sheet.sections() | quoted), shown)
