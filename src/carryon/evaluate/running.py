@@ -155,7 +155,7 @@ class Evaluation:
                 raise SettingsError(f"strategy must be one of: {', '.join(trial.NAMES)}")
             if name == trial.NATIVE and type(agent.api).compact is ModelAPI.compact:
                 raise SettingsError(f"the agent {plan.agent} has no native compaction")
-            trial.make(name, options, trial.own_model(name, agent)).close()
+            trial.make(name, options, trial.own_model(name, agent, options)).close()
         _claim(folder, plan, options)
         tasks = []
         for task in self._tasks:

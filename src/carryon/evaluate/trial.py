@@ -22,6 +22,7 @@ from inspect_ai.tool import ToolDef, ToolInfo, ToolParams, ToolResult
 from carryon import recall, settings, wire
 from carryon.calls.tools import Tools
 from carryon.core.messages import Json
+from carryon.core.presets import AGENT
 from carryon.core.usage import Usage
 from carryon.evaluate.messages import as_chat, from_chat, tool_result
 from carryon.evaluate.own_model import OwnModel
@@ -45,10 +46,14 @@ RECALL = "recall"
 LEAST_ANTHROPIC_TRIGGER = 50_000  # tokens; its API compacts no shorter request
 
 
-def own_model(name: str, agent: Model) -> OwnModel | None:
-    """Where the agent writes a strategy's summaries. A script can't, so the fold model does."""
+def own_model(name: str, agent: Model, options: Mapping[str, Any]) -> OwnModel | None:
+    """Where the agent writes a strategy's summaries or briefs. A script can't."""
     is_scripted = type(agent.api).__name__ == "Scripted"  # its module imports this one
-    return OwnModel() if name == strategies.COMPACTION_RL and not is_scripted else None
+    base, own = VARIANTS.get(name, (name, {}))
+    model = own.get("model", options.get("model") or settings.load().model)
+    is_briefed = base == "carryon" and model == AGENT
+    writes = is_briefed or name == strategies.COMPACTION_RL
+    return OwnModel() if writes and not is_scripted else None
 
 
 def make(
@@ -127,7 +132,7 @@ class Trial:
     def _of(self, model: Model, messages: Sequence[ChatMessage]) -> _Conversation:
         opening = next((message.text for message in messages if message.role == "user"), "")
         if opening not in self._conversations:
-            writer = own_model(self._name, model)
+            writer = own_model(self._name, model, self._options)
             strategy = make(self._name, self._options, writer)
             self._conversations[opening] = _Conversation(strategy, writer, self._purse)
         return self._conversations[opening]

@@ -17,6 +17,7 @@ from msgspec import Struct, structs
 
 from carryon import logs, settings
 from carryon.calls.tools import Tools
+from carryon.core.presets import AGENT, NONE
 from carryon.core.text import clip, one_line
 from carryon.errors import CarryOnError, SettingsError
 from carryon.evaluate.results import interval
@@ -207,8 +208,8 @@ def tune[C](
     _require_free(out, TUNED[strategy])
     chosen = settings.load(**{**options, "model": None})
     fold_model = options.get("model") or chosen.model
-    if not fold_model:
-        raise SettingsError("tuning needs a fold model: set `model`")
+    if fold_model in ("", NONE, AGENT):
+        raise SettingsError("tuning needs a fold model: set `model` to provider:name")
     proposer = reflection_model or fold_model
     texts = prompts_of(structs.replace(chosen, instructions=""))
     first = {name: texts[name] for name in TUNED[strategy]}

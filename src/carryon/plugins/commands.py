@@ -40,6 +40,11 @@ def _status(context: Context, thread: Thread) -> str:
     seen = _read(context, thread, overview)
     counts = f"{counted(seen.steps, 'step')}, {counted(len(seen.folds), 'fold')}"
     lines = [status_line(thread.served), f"Conversation {seen.conversation.id}: {counts}."]
+    if (used := seen.fold_usage).calls:
+        read = f"read {used.prompt:,} tokens ({used.cached:,} from the cache)"
+        lines.append(
+            f"{counted(used.calls, 'call')} for its folds {read} and wrote {used.output:,}."
+        )
     lines += [f"Pinned: {one_line(text)}" for text in seen.pins]
     return "\n".join([*lines, *seen.approvals, *seen.stale, "/carryon help lists the commands."])
 
