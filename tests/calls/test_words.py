@@ -161,3 +161,21 @@ def test_what_the_client_loaded_for_the_request_in_hand_stays_whole():
     assert all(line in checkpoint for line in steps.split("\n"))
     say(agent, "All simplified.", "Now the till.")
     assert "Phase 25:" not in fold(agent)
+
+
+@each_format
+def test_the_reason_for_a_refusal_is_kept_where_results_have_no_mark_for_errors(format):
+    refusal = "The user doesn't want to proceed with this tool use. Then the user said:\n"
+    agent = start(format)
+    agent.reply("", Call("Bash", {"command": "./publish"}, f"{refusal}test it first", error=True))
+    assert re.search(r"(user|unsure)> test it first", fold(agent))
+
+
+def test_a_command_that_the_client_ran_itself_is_no_open_request():
+    agent = start("chat")
+    agent.reply("Ready.")
+    agent.user("<command-name>/exit</command-name>")
+    agent.user("<local-command-stdout>Bye!</local-command-stdout>")
+    agent.user("Count the lids.")
+    (line,) = lines_with(fold(agent), "/exit")
+    assert "OPEN" not in line and len(lines_with(agent.checkpoint, "OPEN", "user>")) == 1

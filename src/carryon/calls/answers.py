@@ -151,8 +151,9 @@ def read_ask(use: Use) -> Iterator[Effect]:
 
 def doubtful_words(call: Call) -> str:
     """What may be the user's answer or refusal, though the tool could have written it too."""
-    if call.result and call.result.error:
-        return refusal_in(call.result) or ""
+    reason = refusal_in(call.result)  # in a format with no mark for errors too
+    if reason is not None or (call.result and call.result.error):
+        return reason or ""
     return _asked_back(call) if call.name in _WRAPS_ANSWERS and not _answer(call) else ""
 
 

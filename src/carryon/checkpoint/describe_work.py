@@ -173,9 +173,11 @@ def _uncommitted(scene: Scene, git: Repository) -> list[str]:
 def repositories(scene: Scene) -> list[str]:
     """The branch, commits, pushes and pull requests. It covers every `State` that has `git`."""
     states = sorted(scene.records.warm(State), key=lambda state: state.step)
+    # The working folder may be known both as such and by its path. The later record holds.
+    latest = {state.git.folder or scene.folder: state.git for state in states if state.git}
     lines = []
-    for git in [state.git for state in states if state.git][-MOST_REPOSITORIES:]:
-        where = "" if git.folder in ("", scene.folder) else f" in {scene.path(git.folder)}"
+    for folder, git in list(latest.items())[-MOST_REPOSITORIES:]:
+        where = "" if folder == scene.folder else f" in {scene.path(folder)}"
         facts = [_position(git)]
         earlier = [commit for commit in git.commits if commit != git.head][-MOST_EARLIER_COMMITS:]
         if earlier:

@@ -29,6 +29,7 @@ _TOPICS: dict[AsideKind, NoteTopic] = {
     "output": "output",
 }
 _KEYS = {"plan": PLAN_MODE, "summary": SUMMARY}
+_SLASH_COMMAND = re.compile(r"/[\w:-]+(?: [^\n]*)?")
 _DETAILS = re.compile(rf"[\d\s]+|<{clients.REMINDER}>")
 
 
@@ -103,6 +104,15 @@ def spoken(tracking: Tracking, step: Step) -> None:
     if step.typed or attached:
         via = f"attached {len(step.media)} image or document" if attached else ""
         _add(tracking, at, step.typed, via)
+    if any(note.kind == "output" for note in step.notes):
+        _ran_in_client(tracking, at)
+
+
+def _ran_in_client(tracking: Tracking, at: int) -> None:
+    """A slash command that the client has answered itself asks nothing of the agent."""
+    for words in _open(tracking):
+        if words.step >= at - 1 and _SLASH_COMMAND.fullmatch(words.text):
+            tracking.draft.amend(words.key, answered=True, via="ran this in your client")
 
 
 def add(tracking: Tracking, at: int, text: str, via: str, prompt: str = "") -> None:
