@@ -111,6 +111,7 @@ def test_gemini_keeps_its_way_to_sign_in_and_its_base_url(home):
     login = leads_to(launch, launch.env["CODE_ASSIST_ENDPOINT"], "/v1internal:x", "google")
     assert login == "https://cloudcode-pa.googleapis.com/v1internal:x"
     assert launch.env["GEMINI_CLI_AUTH_OVERRIDE"] == "gemini-api-key"
+    assert "GEMINI_CLI_AUTH_OVERRIDE" in prepared("npx", GEMINI_API_KEY="dummy").env
     put(home / ".gemini/settings.json", '{"security": {"auth": {"selectedType": "vertex-ai"}}}')
     assert "GEMINI_CLI_AUTH_OVERRIDE" not in prepared("gemini").env
 

@@ -43,7 +43,7 @@ def _is_in_container(launch: Launch) -> bool:
     return str(sandbox).lower() not in ("false", "0", "sandbox-exec")
 
 
-def _keep_sign_in(launch: Launch, theirs: Mapping[str, str]) -> None:
+def keep_sign_in(launch: Launch, theirs: Mapping[str, str]) -> None:
     """With no way to sign in chosen, it takes the API's base URL for a gateway's, and then stops."""
     is_flagged = "true" in map(theirs.get, ("GOOGLE_GENAI_USE_GCA", "GOOGLE_GENAI_USE_VERTEXAI"))
     if is_flagged or get(_settings(launch), "security", "auth", "selectedType"):
@@ -66,5 +66,5 @@ def point(launch: Launch) -> None:
         is_workspaces = name in in_file and name not in launch.env and not is_users
         if not (path and is_workspaces) or launch.may_replace(path):
             launch.env[name] = launch.base_url(theirs.get(name), name)
-    _keep_sign_in(launch, theirs)
+    keep_sign_in(launch, theirs)
     launch.recall_in_shell()

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from carryon.proxy.clients import clouds
+from carryon.proxy.clients import clouds, gemini
 from carryon.proxy.clients.launch import Launch
 
 # The variables for one API, and how its default base URL ends.
 _VARIABLES = {
     ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE"): "",
     ("OPENAI_BASE_URL", "OPENAI_API_BASE"): "/v1",
-    ("GOOGLE_GEMINI_BASE_URL",): "",
+    (gemini.API_URL,): "",
 }
 
 
@@ -19,6 +19,7 @@ def point(launch: Launch, defaults: Mapping[str, str] | None = None) -> None:
         for name in names:
             source = next(filter(theirs.get, (name, *names)), name)
             launch.env[name] = launch.base_url(theirs.get(source), source, version)
+    gemini.keep_sign_in(launch, theirs)  # the program may start Gemini CLI, as `npx` does
     launch.env[clouds.VERTEX] = clouds.vertex(launch, theirs)
     # Without a key, Bedrock's requests are signed, and would fail behind any proxy.
     for name in (clouds.BEDROCK, clouds.MANTLE) if theirs.get(clouds.BEARER_KEY) else ():
