@@ -110,6 +110,12 @@ def test_a_gzip_file_past_the_limit_is_never_held_in_memory(load, monkeypatch):
         tracemalloc.stop()
 
 
+def test_a_python_without_zstd_says_so(load, monkeypatch):
+    monkeypatch.setitem(sys.modules, "compression.zstd", None)
+    with pytest.raises(LogError, match="built without zstd"):
+        load(zstd.compress(CLEAN))
+
+
 def test_a_log_that_memory_cannot_hold(load, monkeypatch):
     monkeypatch.setattr(rows, "without_half_pairs", Mock(side_effect=MemoryError))
     with pytest.raises(LogError, match=r"log\.txt: there is not enough memory"):

@@ -1,15 +1,12 @@
 """A log file's bytes, whether or not it is compressed."""
 
-import bz2
-import gzip
-import lzma
-import zlib
-from collections.abc import Callable, Iterator
-from compression import zstd
+from collections.abc import Iterator
 from contextlib import suppress
+from importlib import import_module
 from io import BufferedIOBase, BufferedReader
 from itertools import accumulate
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import NamedTuple
 
 from carryon.errors import LogError
@@ -22,14 +19,15 @@ class Packing(NamedTuple):
     name: str
     suffix: str
     magic: bytes
-    stream: Callable[[BufferedReader], BufferedIOBase]
+    module: str  # of the standard library; a Python may have been built without it
+    error: str  # what that module raises for corrupt data
 
 
 PACKINGS = (
-    Packing("gzip", ".gz", b"\x1f\x8b", lambda file: gzip.GzipFile(fileobj=file)),
-    Packing("zstd", ".zst", b"\x28\xb5\x2f\xfd", zstd.ZstdFile),
-    Packing("xz", ".xz", b"\xfd7zXZ\x00", lzma.LZMAFile),
-    Packing("bzip2", ".bz2", b"BZh", bz2.BZ2File),
+    Packing("gzip", ".gz", b"\x1f\x8b", "gzip", "zlib.error"),
+    Packing("zstd", ".zst", b"\x28\xb5\x2f\xfd", "compression.zstd", "compression.zstd.ZstdError"),
+    Packing("xz", ".xz", b"\xfd7zXZ\x00", "lzma", "lzma.LZMAError"),
+    Packing("bzip2", ".bz2", b"BZh", "bz2", "builtins.OSError"),
 )
 
 
@@ -60,13 +58,17 @@ def unpack(path: Path, most: int | None = None) -> Unpacked:
 
 def _unpack(file: BufferedReader, packing: Packing, most: int | None) -> Unpacked:
     try:
+        module, corrupt = import_module(packing.module), resolve_name(packing.error)
+    except ImportError:
+        raise LogError(f"this Python was built without {packing.name}; unpack the file") from None
+    try:
         if file.seekable() and not most:  # a small file can unpack to any size, so measure it first
             with suppress(EOFError):
-                for size in accumulate(map(len, _chunks(packing.stream(file)))):
+                for size in accumulate(map(len, _chunks(module.open(file, "rb")))):
                     _check_size(size)
             file.seek(0)
-        return _read(packing.stream(file), most)
-    except (OSError, zlib.error, zstd.ZstdError, lzma.LZMAError) as error:
+        return _read(module.open(file, "rb"), most)
+    except (OSError, corrupt) as error:
         raise LogError(f"damaged {packing.name} data ({error})") from error
 
 
