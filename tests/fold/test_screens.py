@@ -1,6 +1,10 @@
 """What a checkpoint says of work on a screen, with each vendor's tools."""
 
+import json
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scripted import picture
 from sketched import handoff
 from tracked import records
@@ -248,3 +252,30 @@ def test_screenshots_in_the_users_role_are_folded_and_are_not_requests(caption):
     text = folds[-1].text
     assert text.count("OPEN") == text.count("Here is the screen.") == bool(caption)
     assert 'typed "v1", typed "v2"' in text and "The last picture sent after a call" in text
+
+
+WORDS = st.sampled_from([
+    "action", "type", "actions", "fields", "text", "value", "keys", "url", "tabs", "active", "title",
+    "state_changes", "click", "key", "back", "element", "download_completed", "http://[", "\ud83d",
+])  # fmt: skip
+ODD = st.recursive(
+    WORDS | st.none() | st.booleans() | st.integers(0, 2),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner),
+    max_leaves=6,
+)
+TOOLS = st.sampled_from(["computer", "type", "navigate", "browser_fill_form", "browser_tabs"])
+FIELDS = st.dictionaries(WORDS, ODD, max_size=4)
+
+
+@given(st.lists(st.tuples(TOOLS, FIELDS, FIELDS, st.booleans()), min_size=1, max_size=4))
+def test_any_arguments_and_results_give_a_handoff(calls):
+    steps = [
+        (
+            "",
+            tool,
+            arguments,
+            json.dumps(result | {"type": "browser_state"} if is_state else result),
+        )
+        for tool, arguments, result, is_state in calls
+    ]
+    assert handoff(*steps).endswith("</checkpoint>")

@@ -12,6 +12,7 @@ from carryon.core.text import as_json, strings_in
 
 type Kind = Verb | Literal["form", "tabs", "look", "read", "idle"]
 
+MOST_IN_A_CALL = 200  # actions or fields; a call with more is read as any other tool's
 _NAMES: dict[Kind, str] = {
     "clicked": "click click_at left_click right_click middle_click double_click triple_click "
     "mouse_click_xy long_press left_mouse_up mouse_up",
@@ -68,6 +69,9 @@ def asked_for(call: Call, shows_screen: bool) -> list[tuple[Kind, str, Json]]:
     """Each action's kind, name and arguments. Nothing, unless all of them are known ones."""
     arguments = call.arguments
     name, in_browser = _own_name(call.name)
+    batch = arguments.get("actions") or arguments.get("fields")
+    if isinstance(batch, list) and len(batch) > MOST_IN_A_CALL:
+        return []
     if name in _KINDS:
         is_plain = bool(arguments) and arguments.keys() <= _SCREEN_ARGUMENTS and name != "search"
         is_located = shows_screen and "query" not in arguments
@@ -77,7 +81,6 @@ def asked_for(call: Call, shows_screen: bool) -> list[tuple[Kind, str, Json]]:
         return [(_KINDS[name], name, arguments)]
     if names.words_in(call.name).isdisjoint(("computer", "browser")):
         return []
-    batch = arguments.get("actions")
     found = []
     for each in batch if isinstance(batch, list) else [arguments]:
         name = str(each.get("action") or each.get("type")) if isinstance(each, dict) else ""
