@@ -15,7 +15,7 @@ _TITLES: dict[BriefTopic, str] = {
     "next": "What you meant to do after #{}:",
     "decided": "Decided:",
     "ruled out": "Ruled out:",
-    "outdated": "No longer holds:",
+    "outdated": "Corrections to what you said earlier:",
 }
 
 

@@ -119,9 +119,12 @@ def _changes(sheet: Sheet) -> list[str]:
     if check := next((run for run in runs if run.checks), None):
         later = [file for file in changed if file.changed_at > check.step]
         last = f"`{one_line(check.command, LONGEST_CHECK)}` last ran at #{check.step}"
+        last += " and showed a failure" if check.stands else ""
         if later:
             which = "those changes" if later == since else f"the changes to {_paths(sheet, later)}"
             lines.append(f"{last}, before {which}.")
+        elif check.stands:
+            lines.append(f"{last}.")
     return lines
 
 

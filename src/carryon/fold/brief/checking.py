@@ -22,7 +22,7 @@ _FIGURE = re.compile(r"[\d.,-]+(?:[a-zA-Z]{1,3})?")
 
 def _is_seen(value: str, view: str) -> bool:
     """Prose joins names in ways that the view never did: `Store.open`, "the v2-only path"."""
-    if occurs(value, view):
+    if occurs(value, view) or occurs(value.replace(",", ""), view):
         return True
     named = [part for part in value.split("-") if not _PLAIN_WORD.fullmatch(part)]
     parts = [part for name in named for part in name.split(".")]
