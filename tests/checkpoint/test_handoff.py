@@ -140,3 +140,15 @@ def test_the_last_script_of_a_series_is_in_hand(runs):
     agent.reply("", bash("ls", "jar " * 400))
     agent.ask(fold=True)
     assert (f"| weight_{runs - 1}_7 = 7" in agent.text) == (runs > 1)
+
+
+def test_it_opens_with_a_failed_check_and_with_what_the_agent_last_said():
+    remark = "The total is rounded twice, so I will take the rounding out of the till."
+    steps = [
+        "Mend the till.",
+        ran("pytest", "Exit code 1\n1 failed"),
+        (remark, *ran("ls", "a")[1:]),
+    ]
+    standing = section(handoff(("Ready.",), *steps), "Where the work stands")
+    assert lines_with(standing, "`pytest` last ran at #4 and showed a failure")
+    assert f"you> {remark}" in standing
