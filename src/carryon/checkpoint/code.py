@@ -26,6 +26,8 @@ from carryon.core.records import File
 from carryon.core.text import one_line, quoted
 
 FURTHEST = 300  # lines from an edit
+LONG_EDIT = 40  # lines
+ABOUT = 0.25  # of a block's lines; an edit that wrote fewer was not about that block
 LATELY, JUST = 30, 6  # steps
 _PURPOSE = -2  # its place among the pieces
 _BLOCKS_START = UNPLACED**2  # so that a block never takes a signature's place among the pieces
@@ -53,6 +55,10 @@ def _outline(path: str, text: str) -> list[tuple[Signature, Passage]]:
 def _blocks(text: str) -> list[tuple[range, str]]:
     lines = text.split("\n")
     return [(block, "\n".join(lines[block.start : block.stop])) for block in blocks(lines)]
+
+
+def _is_test(signature: Signature) -> bool:
+    return signature.name.lower().startswith("test")
 
 
 class Code:
@@ -120,8 +126,10 @@ class Code:
                     yield Offer(structs.replace(piece, label=HEADINGS), {"signature": features})
                 continue
             if not (signature.text and (is_added or is_relied_on)):
-                if known and (
-                    signature.text or (is_relied_on and line.step > self._sheet.spoke_at)
+                if (
+                    known
+                    and not _is_test(signature)
+                    and (signature.text or (is_relied_on and line.step > self._sheet.spoke_at))
                 ):
                     yield Offer(piece, {})
                 continue
@@ -131,9 +139,7 @@ class Code:
                 "spoken of": bool(known and known.said),
             }
             yield Offer(piece, {"signature": features | {"name alone": 1}})
-            if not signature.name.lower().startswith(
-                "test"
-            ):  # a test's name says all that there is
+            if not _is_test(signature):  # a test's name says all that there is
                 whole = self._pool.remembered(_quoted, signature.text)
                 to_edit = self._to_edit(whole, number, [line]) | {"signature": 1}
                 piece = structs.replace(piece, passage=whole, label=OUTLINE)
@@ -172,7 +178,15 @@ class Code:
         for piece, start, lines in self._blocks():
             yield Offer(piece, {"block": self._to_edit(piece.passage, start, lines)})
 
-    def edited_at(self, step: int) -> Iterator[Piece]:
+    def edited_since(self, step: int, last: int) -> Iterator[Piece]:
+        """The blocks that later edits were about, and any that the edit at `last` touched.
+
+        What a long edit added is left to the outline.
+        """
+        edits = [(at, new) for at, new in self._copy.added if at > step and len(new) <= LONG_EDIT]
         for piece, _, lines in self._blocks():
-            if any(line.origin == EDITED and line.step == step for line in lines):
+            said = [line for line in lines if line.text.strip()]
+            edited = [line.text for line in said if line.origin == EDITED]
+            steps = [at for at, new in edits for text in edited if text in new]
+            if last in steps or len(steps) >= len(said) * ABOUT:
                 yield piece

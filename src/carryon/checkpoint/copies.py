@@ -1,5 +1,6 @@
 """What the agent has seen of a file, with its own edits applied."""
 
+from collections import deque
 from collections.abc import Sequence
 
 from carryon.checkpoint.habits import Habit
@@ -18,6 +19,7 @@ from carryon.checkpoint.lines import (
 
 __all__ = ["EDITED", "FOUND", "MOST_LINES", "READ", "UNPLACED", "WRITTEN", "Copy", "Line"]
 
+MOST_EDITS = 8
 LONGEST_NAMING = 400  # a longer line is data, and is not quoted for the sake of a name
 
 
@@ -26,6 +28,8 @@ class Copy:
         self._current, self._remembered = CurrentLines(), Lines()
         self.touched = 0
         self.edits = Habit()
+        # The latest edits' steps, each with its lines that the replaced text didn't have.
+        self.added: deque[tuple[int, set[str]]] = deque(maxlen=MOST_EDITS)
 
     @property
     def lines(self) -> dict[int, Line]:
@@ -53,6 +57,7 @@ class Copy:
         """Returns the step at which the longest-unseen of the replaced lines was last seen."""
         oldest = step
         for old, new in hunks:
+            self.added.append((step, set(new.split("\n")) - set(old.split("\n"))))
             self._current.edit(old, new, step, whole_lines)
             oldest = min(oldest, self._remembered.edit(old, new, step, whole_lines))
         self.touched = step

@@ -94,11 +94,11 @@ def last_edits(sheet: Sheet) -> None:
         f for f in sheet.latest(File) if f.change == "edited" and since < f.changed_at < sheet.kept
     ]
     left: float = LAST_EDITS
+    last = max((file.changed_at for file in sheet.latest(File)), default=0)
     for file in sorted(files, key=lambda file: -file.changed_at):
         if file.path in sheet.material.pool.copies:
-            left = sheet.take_within(
-                Code(sheet, file, _title(sheet, file)).edited_at(file.changed_at), left
-            )
+            code = Code(sheet, file, _title(sheet, file))
+            left = sheet.take_within(code.edited_since(since, last), left)
 
 
 def code_room(sheet: Sheet) -> int:

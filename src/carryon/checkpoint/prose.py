@@ -3,7 +3,7 @@
 from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, pairwise
 from math import log, log1p
 
 from carryon.checkpoint.sections import Section
@@ -165,14 +165,32 @@ def _stands_last(sheet: Sheet, record: Record) -> bool:
     return any(p.section is Section.STANDING for p in sheet.pieces.get(record.key, {}).values())
 
 
+def _superseded(sheet: Sheet) -> set[int]:
+    """The replies of a discussion that has ended in a plan or in finished work, but for its last.
+
+    They hold the designs that were dropped. The plan, or the report of the work, says what was kept.
+    """
+    findings = sheet.latest(Finding)[::-1]
+    plans = [plan.step for plan in sheet.latest(Plan) if plan.approved]
+    changes = sorted(
+        {*(f.step for f in findings if f.edits), *(f.changed_at for f in sheet.latest(File))}
+    )
+    superseded: set[int] = set()
+    talk: list[int] = []
+    for before, step in pairwise([0, *(finding.step for finding in findings if finding.closing)]):
+        if bisect(changes, before) < bisect(changes, step):
+            superseded.update(talk[:-1])
+            talk = []
+        else:
+            talk.append(step)
+    return superseded.union([step for step in talk if step < max(plans, default=0)][:-1])
+
+
 def offers(sheet: Sheet) -> Iterator[Offer]:
     # What pushes a finding out is later findings, and not steps of routine work.
     said = sorted(each.step for each in sheet.latest(Finding) if each.repeats <= ROUTINE_REPEATS)
     turns = sorted(words.step for words in sheet.latest(Words))
-    # A plan says what came of the talk before it, much of which was dropped.
-    planned = max((plan.step for plan in sheet.latest(Plan) if plan.approved), default=0)
-    replies = (each.step for each in sheet.latest(Finding) if each.closing and each.step < planned)
-    settled_at = max([*replies, sheet.settled])
+    superseded = _superseded(sheet)
     whole = (
         (piece, features | own)
         for section, record, text, title, own in _texts(sheet)
@@ -186,11 +204,10 @@ def offers(sheet: Sheet) -> Iterator[Offer]:
         ) or piece.passage.tokens < LEAST_TOKENS:
             continue
         step = piece.record.step
-        if step in sheet.overturned:
+        if step in sheet.overturned or step in superseded:
             continue
-        if piece.section is Section.TALK and step < settled_at and piece.start > 0:
-            continue
-        if piece.section is not Section.TALK and step < sheet.settled:
+        is_opening = piece.section is Section.TALK and piece.start == 0
+        if step < sheet.settled and not is_opening:
             continue
         if "report" in features and piece.start >= GIST and sheet.kept - step > USED_UP:
             continue

@@ -95,7 +95,13 @@ def listed(sheet: Sheet) -> list[File]:
 
 def _done(sheet: Sheet, files: list[File]) -> list[str]:
     """Each change, with what the agent announced it by: nothing else says what it was for."""
-    captions = {f.step: last_sentence(f.claim)[1] for f in sheet.latest(Finding) if f.edits}
+    captions = {
+        remark.step: remark.claim
+        if len(remark.claim) <= CAPTION
+        else last_sentence(remark.claim)[1]
+        for remark in sheet.latest(Finding)
+        if remark.edits
+    }
     lines = [f"Done since the user last spoke (#{sheet.spoke_at}):"]
     if earlier := files[MOST_PATHS:]:
         lines.append(f"- changed {_paths(sheet, earlier)}")
