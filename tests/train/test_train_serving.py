@@ -10,9 +10,10 @@ import pytest
 from msgspec.structs import replace
 from transformers import GenerationConfig
 
-from carryon import wire
+from carryon import logs, wire
 from carryon.errors import SettingsError
 from carryon.measure import strategies
+from carryon.measure.replay import Comparison
 from carryon.train import models, rollout
 from carryon.train.episode import Sample
 from carryon.train.facts import FACTS, Facts
@@ -97,6 +98,7 @@ def play(strategy, agent, seed, system="", reports=False):
                 strategy.answered(wire.usage_of(response))
             history.append(response["choices"][0]["message"])
             seen = task.step(history[-1]["content"])
+    return history
 
 
 @contextmanager
@@ -133,6 +135,16 @@ def test_it_sees_them_through_a_chat_endpoint_too(made, tmp_path):
             strategy = strategies.make("compactionrl", trained=folder, model="tiny", model_url=url)
             play(strategy, model, seed, settings.rollout.system)
     assert model.asked == in_training(settings, tokenizer)
+
+
+def test_a_replay_asks_for_the_summaries_that_the_live_run_did(made, tmp_path):
+    _, tokenizer = saved(made, folder := tmp_path / "model", *CASES["tiny"])
+    live, replayed = Model(tokenizer), Model(tokenizer)
+    strategy = strategies.make("compactionrl", trained=folder, model=live.respond)
+    (log := tmp_path / "log.json").write_text(json.dumps(play(strategy, Model(tokenizer), 0)))
+    again = strategies.make("compactionrl", trained=folder, model=replayed.respond)
+    Comparison(logs.read(log), {"compactionrl": again})
+    assert replayed.asked == live.asked != []
 
 
 def test_a_template_that_needs_alternating_roles_is_sent_them(made, tmp_path):

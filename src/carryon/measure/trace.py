@@ -40,7 +40,7 @@ def follow(
     progress: Progress = None,
     tariff: Tariff | None = None,
 ) -> dict[str, Trace]:
-    """Each strategy is driven as by the proxy: it has the model, the time and each call's usage."""
+    """CarryOn is driven as by the proxy: it has the model, the time and each call's usage."""
     tariff = tariff or billing.tariff(run, history)
     needs, traces = Needs(history, tools, run.messages), {}
     for name, strategy in compared.items():
@@ -50,11 +50,13 @@ def follow(
         for trace in traces.values():
             strategy, meter = trace.strategy, trace.meter
             strategy.now = run.calls[number].time or strategy.now
-            if strategy.context:  # its prompt is filler, which no model must be sent
+            # A summary's model isn't the recorded one, whose prompt is only filler here.
+            if strategy.context:
                 strategy.request = tariff.request(number)
             meter.add(strategy.view(messages))
             used = tariff.reported(number, meter.sent[-1], meter.cached[-1], meter.rewritten)
-            strategy.answered(used)
+            if strategy.context:
+                strategy.answered(used)
             trace.used.append(used)
             trace.spent.append(strategy.usage)
             if meter.rewritten:
