@@ -11,7 +11,7 @@ import pytest
 import rules
 from hypothesis import given
 from hypothesis import strategies as st
-from scripted import Agent, Habits, bash, habits, lines_with, text_of, write
+from scripted import Agent, Habits, bash, habits, lines_with, shared_examples, text_of, write
 from test_promises import BUDGET, Run, moves
 
 from carryon import Context
@@ -128,16 +128,17 @@ def test_failed_briefs_are_asked_for_ever_less_often_and_logged_once(caplog):
     [
         {"tool_choice": {"type": "any"}},
         {"output_config": {"format": {"type": "json_schema"}}},
+        {"tools": [print, {"type": "mcp"}]},
         {"mcp_servers": [{"name": "shop"}]},
         {"tools": [{"type": "code_execution_20260120", "name": "code_execution"}]},
     ],
 )
 def test_none_is_asked_where_the_reply_could_not_be_prose_or_could_act(fields):
     agent = started("STATE: Half done (#2)")
-    request = agent.request
-    agent.request = lambda: request() | fields
-    until_fold(agent)
-    assert not agent.context.asked
+    context, agent.context = agent.context, None
+    agent.work(12, 500)
+    assert started("").context.serve(agent.request()).wants_brief
+    assert context.serve(agent.request() | fields).folded and not context.asked
 
 
 def test_with_the_cache_gone_the_fold_does_not_wait():
@@ -230,6 +231,7 @@ class BriefedRun(Run):
 
 
 @pytest.mark.parametrize("format", rules.FORMATS)
+@shared_examples
 @given(replies=replies, spelling=habits, moves=moves)
 def test_no_reply_breaks_a_promise(format, replies, spelling, moves):
     with tempfile.TemporaryDirectory() as folder:

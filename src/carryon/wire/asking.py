@@ -6,6 +6,8 @@ All before that line is as it was, so the provider reads it from its cache, and 
 import re
 from typing import Any
 
+from msgspec import Raw
+
 from carryon import wire
 from carryon.wire.blocks import field, objects_in
 from carryon.wire.history import plain
@@ -28,7 +30,8 @@ def can_ask(request: Request) -> bool:
     is_forced = any(isinstance(each, str) and each not in _FREE_CHOICES for each in choices)
     if is_forced or fields.get("mcp_servers") or any(field(fields, path) for path in _SHAPE):
         return False
-    tools = objects_in(plain(fields.get("tools") or []))
+    listed = fields.get("tools") or field(fields, "config.tools")
+    tools = objects_in(plain(listed) if isinstance(listed, Raw) else listed)
     return not any(_ACTS.match(str(kind)) for tool in tools for kind in (tool.get("type"), *tool))
 
 
