@@ -224,3 +224,12 @@ def test_a_failed_commit_stands_until_one_is_made():
 def test_a_command_that_would_stall_the_parser_is_recorded_unread(command):
     assert parse(command) is None
     assert commands(run(command))[0].outcome == "ran"
+
+
+def test_a_worktree_that_the_shell_is_put_back_in_is_not_the_repository_around_it():
+    text = handoff(
+        run("cd /shop && git status", "On branch main\nShell cwd was reset to /shop/.trees/till"),
+        run("git status", "On branch till"),
+    )
+    (line,) = [line for line in text.splitlines() if "branch till" in line and line[:3] == "Git"]
+    assert "/shop:" not in line

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct, structs
 
-from carryon.calls.effects import ANYTHING, Ending, Moved
+from carryon.calls.effects import ANYTHING, Effect, Ending, InGit, Moved
 from carryon.calls.shell.flow import Flow, Folders, certain, either
 from carryon.calls.shell.syntax import parse
 from carryon.core.paths import is_absolute
@@ -82,11 +82,13 @@ def follow(request: Request, ending: Ending, shell: Shell) -> tuple[Flow | None,
     return flow, start
 
 
-def moves(request: Request, ending: Ending, shell: Shell, start: Folders) -> Iterator[Moved]:
+def moves(request: Request, ending: Ending, shell: Shell, start: Folders) -> Iterator[Effect]:
     last_line = ending.output.rstrip().rpartition("\n")[2]
     if last_line.startswith(_RESET):
         shell.folders = (last_line.removeprefix(_RESET),)
         yield Moved("folder", f"Your client put the shell back in {shell.folders[0]}")
+        # The project may be a worktree within the repository that the shell has just left.
+        yield InGit(shell.folders[0], "started")
     elif request.keeps_folder and shell.folders != start:
         folder = certain(shell.folders)
         yield Moved("folder", f"Your shell is in {folder}" if folder else "")
