@@ -22,7 +22,7 @@ from carryon.measure.replay import USUAL, Comparison, Totals, combined
 from carryon.measure.report.tables import label
 from carryon.measure.trace import history_of
 
-BUDGETS = (16_000, 24_000, 40_000, 64_000, 96_000)
+BUDGETS = (16_000, 24_000, 48_000, 64_000, 96_000)
 CLIFF = "cliffcompaction"
 Point = tuple[str, int]  # a strategy and its budget
 

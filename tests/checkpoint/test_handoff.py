@@ -152,3 +152,14 @@ def test_it_opens_with_a_failed_check_and_with_what_the_agent_last_said():
     standing = section(handoff(("Ready.",), *steps), "Where the work stands")
     assert lines_with(standing, "`pytest` last ran at #4 and showed a failure")
     assert f"you> {remark}" in standing
+
+
+def test_a_finding_and_a_standing_failure_outlast_many_requests():
+    finding = "The till rounds each price twice, so the totals of large orders drift by a cent."
+    early = [
+        ran("./reproduce --large", "Exit code 1\ntotal is off"),
+        (finding, *ran("ls", "a")[1:]),
+    ]
+    later = [step for n in range(12) for step in ((f"Done with {n}.",), f"Now shelf {n}.")]
+    text = handoff(*early, *later)
+    assert finding in text and "./reproduce --large" in text

@@ -15,7 +15,7 @@ from carryon.checkpoint.sheet import LISTS, Offer, Piece, Sheet
 
 # Worths are in needs. Not knowing something costs a wrong turn; lacking code or a name, only a look-up.
 WORTHS = {"prose": 1.4, "result": 0.5, "signature": 0.5, "block": 1.0}
-NAME_WORTH = 0.5
+NAME_WORTH = 0.25
 LEAST_WORTH = 0.00009  # for each token
 SHORT, LEAST_SHARE = 3_000, 0.2  # in a shorter checkpoint that worth is lower, down to this share
 ATTENTION = 60  # tokens; a separate piece costs its reader more than its length

@@ -11,8 +11,10 @@ from carryon.checkpoint.sheet import Offer, Piece, Sheet, measure
 from carryon.core.paths import is_absolute
 from carryon.core.records import Command, File, Guide, Words
 from carryon.core.text import clip, is_scratch, quoted
+from carryon.core.tokens import estimate
 
 STALE_SHARE, CHANGED_SHARE, GUIDES_SHARE = 0.1, 0.07, 0.08  # of the room
+OLD_GUIDE = 250  # tokens; a longer document that was read for settled work is left to recall
 SHORT_GUIDE = 0.05  # of the room; a longer guide is only pointed to
 
 IN_HAND = 12  # files, the most lately read or edited
@@ -66,7 +68,8 @@ def guides(sheet: Sheet, room: int) -> None:
     for path in dict.fromkeys([*(path for path in ours if kept[path].house), *named, *ours]):
         file = sheet.describer.records.get(f"file:{path}")
         if guide := kept.get(path):
-            if guide.step < sheet.settled and not guide.house and path not in named:
+            is_old = guide.step < sheet.settled and not guide.house and path not in named
+            if is_old and estimate(guide.text) > OLD_GUIDE:
                 continue
             title = sheet.describer.lines(guide, 0)[0] + ":"
             left = sheet.take_within(

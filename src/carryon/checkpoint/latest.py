@@ -33,7 +33,6 @@ def _checks(sheet: Sheet, room: int) -> None:
     )
     # A command that was last seen failing is open work. One with a retry is a dead end, and its recipe.
     failing = [c for c in commands if (c.stands or c.retry) and not c.script and c not in checks]
-    failing = [c for c in failing if c.retry or c.step > sheet.settled]
     sheet.take_within(
         (results.verdict(sheet, Section.FOUND, c) for c in failing), room * FAILURES_SHARE
     )

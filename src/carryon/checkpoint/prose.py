@@ -206,8 +206,7 @@ def offers(sheet: Sheet) -> Iterator[Offer]:
         step = piece.record.step
         if step in sheet.overturned or step in superseded:
             continue
-        is_opening = piece.section is Section.TALK and piece.start == 0
-        if step < sheet.settled and not is_opening:
+        if step < sheet.settled and piece.start > 0:
             continue
         if "report" in features and piece.start >= GIST and sheet.kept - step > USED_UP:
             continue
