@@ -67,6 +67,20 @@ def test_links_between_pages_resolve():
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
 
 
+def test_links_to_headings_resolve():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+        return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+    broken = [
+        (page.name, name, anchor)
+        for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+        for name, anchor in re.findall(r"\]\(([\w/.-]*)#([^)]+)\)", page.read_text())
+        if anchor not in anchors(page.parent / name if name else page)
+    ]
+    assert broken == []
+
+
 def test_imports_point_inward():
     outward = []
     for path in PACKAGE.rglob("*.py"):

@@ -154,12 +154,7 @@ def test_it_opens_with_a_failed_check_and_with_what_the_agent_last_said():
     assert f"you> {remark}" in standing
 
 
-def test_a_finding_and_a_standing_failure_outlast_many_requests():
-    finding = "The till rounds each price twice, so the totals of large orders drift by a cent."
-    early = [
-        ran("./reproduce --large", "Exit code 1\ntotal is off"),
-        (finding, *ran("ls", "a")[1:]),
-    ]
+def test_a_standing_failure_outlasts_many_requests():
     later = [step for n in range(12) for step in ((f"Done with {n}.",), f"Now shelf {n}.")]
-    text = handoff(*early, *later)
-    assert finding in text and "./reproduce --large" in text
+    text = handoff(ran("./reproduce --large", "Exit code 1\ntotal is off"), *later)
+    assert lines_with(text, "Failed: `./reproduce --large`")

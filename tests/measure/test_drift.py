@@ -15,7 +15,7 @@ def test_carryon_keeps_the_users_words_and_loses_nothing_for_good():
     readings = probe("carryon", SMALL).readings
     assert [reading.folds for reading in readings] == [1, 5, 20]
     for reading in readings:
-        for plant in ("rule from the user", "approval", "approval is stale"):
+        for plant in reading.plants.keys() - {"fact in tool output"}:
             assert reading.plants[plant] == "kept"
         assert "lost" not in reading.plants.values()
         assert 0 < reading.checkpoint_tokens < SMALL["budget"]

@@ -206,7 +206,7 @@ def offers(sheet: Sheet) -> Iterator[Offer]:
         step = piece.record.step
         if step in sheet.overturned or step in superseded:
             continue
-        if step < sheet.settled and piece.start > 0:
+        if step < sheet.settled and piece.start > 0 and "last sentence" not in features:
             continue
         if "report" in features and piece.start >= GIST and sheet.kept - step > USED_UP:
             continue
