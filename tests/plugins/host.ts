@@ -1,5 +1,6 @@
 // A small stand-in for each agent. It gives an installed shim one history twice, and prints what the
 // model would be sent and what the user was told: node host.ts AGENT FOLDER < HISTORY
+// A fork of Claude Code's thread answers with the variable BRIEF, and fails without it.
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -39,6 +40,12 @@ async function claude() {
     clock: { after: () => ({ cancel: nothing }) },
     command: { register: nothing },
     env: { get: (name) => process.env[name], set: nothing },
+    model: {
+      async fork() {
+        if (!process.env.BRIEF) throw new Error("overloaded");
+        return { text: process.env.BRIEF };
+      },
+    },
     process: {
       async open({ argv: [program, ...words] }) {
         const child = spawn(program, words);
@@ -58,6 +65,11 @@ async function claude() {
   };
   shim.register(on);
   await handlers["session.start"]($, {}, nothing);
+  async function* model() {
+    yield "a piece of the reply";
+    return { answer: "", toolUses: [0], usage: null };
+  }
+  await Array.fromAsync(handlers["turn.step"]($, { model: "m" }, model));
   const messages = history.map(({ role }, at) => ({ role, text: "", toolResults: at ? [0] : [] }));
   return async () => {
     const summarise = () => ({ messages: history });

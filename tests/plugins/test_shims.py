@@ -94,6 +94,12 @@ def test_a_long_history_is_folded_and_the_user_is_told(agent):
     assert len(said) == 1 and "folded" in said[0]
 
 
+def test_claude_codes_fork_writes_the_brief(monkeypatch):
+    monkeypatch.setenv("BRIEF", "next: Say how many there were in all.")
+    (first, _), _ = hosted("claude")
+    assert "you> Say how many there were in all." in "\n".join(strings(first))
+
+
 @pytest.mark.parametrize("agent", HISTORIES)
 @pytest.mark.parametrize(
     "program", [["gone"], [sys.executable, "-c", "input()"], [sys.executable, "-c", "print('{')"]]
