@@ -9,7 +9,7 @@ from carryon.core.steps import Step
 from carryon.core.tokens import estimate
 from carryon.core.usage import Usage
 from carryon.errors import CarryOnError
-from carryon.fold.model import briefs
+from carryon.fold.model import inputs
 from carryon.fold.model.client import FoldModel
 from carryon.wire.history import History
 
@@ -51,7 +51,7 @@ class Summarising:
         model, prompt, text = self._model, self._prompt, ""
         if self._summary:
             text = f"Your earlier summary:\n{self._summary}\n\nSince then:\n"
-        text += briefs.steps_within(self._shown(), model.room(prompt) - estimate(text))
+        text += inputs.steps_within(self._shown(), model.room(prompt) - estimate(text))
         try:
             return model.start(model.ask(prompt, text, str, self._spent)).result()
         except Exception as error:  # a baseline with a gap would be another baseline

@@ -15,7 +15,7 @@ from carryon.core.records import Command, Duty, File, ModelRecord, Records
 from carryon.core.steps import Step
 from carryon.core.tokens import estimate
 from carryon.core.usage import Usage
-from carryon.fold.model import briefs, evidence
+from carryon.fold.model import evidence, inputs
 from carryon.fold.model.client import FoldModel, Refused
 from carryon.fold.model.shapes import Candidate, Edit, candidates_shape, edits_shape
 from carryon.fold.track.tracker import track_step
@@ -60,14 +60,14 @@ def _standing(scan: Scan) -> list[ModelRecord]:
     return sorted(told, key=lambda record: (not isinstance(record, Duty), -record.step))
 
 
-def _tracker_brief(scan: Scan, room: int) -> str:
-    records = briefs.within(map(briefs.record_line, _standing(scan)), room // 5)
-    earlier = briefs.within(map(briefs.candidate_line, scan.candidates), room // 10)
+def _tracker_input(scan: Scan, room: int) -> str:
+    records = inputs.within(map(inputs.record_line, _standing(scan)), room // 5)
+    earlier = inputs.within(map(inputs.candidate_line, scan.candidates), room // 10)
     text = f"# Records\n{records}\n\n# Your earlier candidates\n{earlier}\n\n# New steps\n"
-    return text + briefs.steps_within(scan.steps[scan.after :], room - estimate(text))
+    return text + inputs.steps_within(scan.steps[scan.after :], room - estimate(text))
 
 
-def _compiler_brief(scan: Scan, ready: list[Candidate], room: int) -> tuple[str, evidence.Grounds]:
+def _compiler_input(scan: Scan, ready: list[Candidate], room: int) -> tuple[str, evidence.Grounds]:
     tracking = Tracking(scan.records, Discard(), Paths.of(scan.workspace, scan.records))
     for step in scan.steps[scan.after :]:
         track_step(tracking, step, scan.tools)
@@ -81,12 +81,12 @@ def _compiler_brief(scan: Scan, ready: list[Candidate], room: int) -> tuple[str,
         if isinstance(r, File | Command) and r.step in numbers
     ]
     text = (
-        f"# Candidates\n{briefs.within(map(briefs.candidate_line, ready), room // 5)}\n\n"
-        f"# Records\n{briefs.within(map(briefs.record_line, records), room // 5)}\n\n"
-        f"# Draft\n{briefs.within((describer.lines(r, 0)[0] for r in drafted), room // 12)}\n\n# Steps\n"
+        f"# Candidates\n{inputs.within(map(inputs.candidate_line, ready), room // 5)}\n\n"
+        f"# Records\n{inputs.within(map(inputs.record_line, records), room // 5)}\n\n"
+        f"# Draft\n{inputs.within((describer.lines(r, 0)[0] for r in drafted), room // 12)}\n\n# Steps\n"
     )
     given = {number: scan.steps[number - 1] for number in numbers}
-    text += briefs.steps_within(list(given.values()), room - estimate(text))
+    text += inputs.steps_within(list(given.values()), room - estimate(text))
     return text, evidence.Grounds(given, {r.id: r for r in records}, tracking.paths, scan.tools)
 
 
@@ -110,14 +110,14 @@ def _checked(
 
 async def run(scan: Scan, model: FoldModel) -> Result:
     await asyncio.sleep(0.01)  # the request that started it needs the interpreter first
-    brief = await asyncio.to_thread(
-        _tracker_brief, scan, _room(scan, model, "tracker", TRACKER_SHARE)
+    sent = await asyncio.to_thread(
+        _tracker_input, scan, _room(scan, model, "tracker", TRACKER_SHARE)
     )
     given = {*range(scan.after + 1, len(scan.steps) + 1)}
     given.update(number for old in (*scan.candidates, *_standing(scan)) for number in old.steps)
     most = min(model.most_output // TOKENS_AN_EDIT, MOST_CANDIDATES)
     shape = candidates_shape(most, given, (record.id for record in _standing(scan)))
-    found = await model.ask("tracker", brief, shape, scan.spent)
+    found = await model.ask("tracker", sent, shape, scan.spent)
     # A candidate that cites a step that it wasn't given is contradicted; the others go on.
     grounded = [c for c in found.candidates if c.steps and given >= set(c.steps)][:MOST_CANDIDATES]
     grounded = [c.model_copy(update={"steps": sorted(set(c.steps))[-6:]}) for c in grounded]
@@ -125,11 +125,11 @@ async def run(scan: Scan, model: FoldModel) -> Result:
     if not (ready := [candidate for candidate in grounded if candidate.ready]):
         return Result(waiting, [], Counter())
     room = _room(scan, model, "compiler", COMPILER_SHARE)
-    brief, grounds = await asyncio.to_thread(_compiler_brief, scan, ready, room)
+    sent, grounds = await asyncio.to_thread(_compiler_input, scan, ready, room)
     shape_of_edits = edits_shape(
-        most, grounds.steps, grounds.records, briefs.quotable(brief) if model.is_local else {}
+        most, grounds.steps, grounds.records, inputs.quotable(sent) if model.is_local else {}
     )
-    proposed = await model.ask("compiler", brief, shape_of_edits, scan.spent)
-    if sum(estimate(edit.text) for edit in proposed.edits) > estimate(brief):
+    proposed = await model.ask("compiler", sent, shape_of_edits, scan.spent)
+    if sum(estimate(edit.text) for edit in proposed.edits) > estimate(sent):
         raise Refused("it returned more than it was given")
     return Result(waiting, *_checked(proposed.edits[: MOST_CANDIDATES * 2], grounds, scan))

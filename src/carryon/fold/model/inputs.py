@@ -35,9 +35,9 @@ def steps_within(steps: Sequence[Step], tokens: int) -> str:
     return clip_tokens("\n".join(lines), tokens)
 
 
-def quotable(brief: str) -> dict[str, list[str]]:
-    """The lines of a short brief, to choose from: small models can't copy a passage exactly."""
-    whole = re.sub(r" \[….*", "", brief)
+def quotable(sent: str) -> dict[str, list[str]]:
+    """The lines of a short input, to choose from: small models can't copy a passage exactly."""
+    whole = re.sub(r" \[….*", "", sent)
     prefixes = {"user": r"user> +(\S.{0,159})", "other": r"(?:you>|\|) +(\S.{11,159})"}
     lines = {v: list(dict.fromkeys(re.findall(f"(?m)^{p}", whole))) for v, p in prefixes.items()}
     return lines if sum(map(len, lines.values())) <= MOST_QUOTABLE else {}
