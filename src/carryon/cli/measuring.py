@@ -1,6 +1,6 @@
 """The commands that measure what a context costs and what it loses."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from carryon.measure.replay import Replay
     from carryon.measure.report.sections import Section
 
-type Job[T] = Callable[[Path, Progress], tuple[T, Section | None]]
+type Job[T] = Callable[[Shared, Path, Progress], tuple[T, Section | None]]
+type Shared = Mapping[Path, int]  # how many of each log's first calls an earlier log has too
 Logs = Annotated[
     list[Path] | None,
     typer.Argument(
@@ -38,6 +39,21 @@ def _paths(logs: list[Path] | None) -> list[Path]:
     return find(logs) if logs else [newest(Path.cwd())]
 
 
+def _marks(path: Path, _: Progress) -> list[bytes]:
+    from carryon.logs import read
+    from carryon.measure.forks import marks
+
+    return list(marks(read(path, warn=False)))
+
+
+def _shared(paths: list[Path]) -> Shared:
+    from carryon.measure.forks import shared
+
+    marks = each_log.results(_marks, paths) if paths[1:] else []
+    counts = shared([] if isinstance(own, str) else own for own in marks)
+    return {path: count for path, count in zip(paths, counts, strict=False) if count}
+
+
 def _measured[T](
     job: Job[T], paths: list[Path], named: list[Path] | None, html: Path | None
 ) -> tuple[list[T], list[Section], list[str]]:
@@ -46,7 +62,7 @@ def _measured[T](
         import_module("carryon.measure.report.page")
     if not paths:
         return [], [], [f"{folder}: it holds no .json or .jsonl file" for folder in named or ()]
-    results = each_log.results(job, paths)
+    results = each_log.results(partial(job, _shared(paths)), paths)
     done = [result for result in results if not isinstance(result, str)]
     errors = [error for error in results if isinstance(error, str)]
     return [run for run, _ in done], [section for _, section in done if section], errors
@@ -78,15 +94,15 @@ def _replay(
     extra: list[str],
     prices: str,
     paged: bool,
+    shared: Shared,
     path: Path,
     progress: Progress,
 ) -> tuple[Replay, Section | None]:
     from carryon.measure.replay import replay
     from carryon.measure.report.sections import of_replay
 
-    if paged:
-        return of_replay(path, options, extra, progress, prices)
-    return replay(path, options, extra, progress, prices), None
+    given = path, options, extra, progress, prices, shared.get(path, 0)
+    return of_replay(*given) if paged else (replay(*given), None)
 
 
 def _say_replays(runs: Sequence[Replay], with_misses: bool) -> None:
@@ -154,13 +170,15 @@ def replay(
         complain(f"{counted(len(errors), 'file')} could not be replayed; --json has the reasons")
 
 
-def _audit(paged: bool, path: Path, progress: Progress) -> tuple[Audit, Section | None]:
+def _audit(
+    paged: bool, shared: Shared, path: Path, progress: Progress
+) -> tuple[Audit, Section | None]:
     from carryon.logs import read
     from carryon.measure.audit import audit
     from carryon.measure.replay import Comparison
     from carryon.measure.report.sections import of_audit
 
-    compared = Comparison(read(path), progress=progress)
+    compared = Comparison(read(path), progress=progress, shared=shared.get(path, 0))
     result = audit(path, compared)
     return result, of_audit(result, compared) if paged else None
 

@@ -59,7 +59,7 @@ FORMATS = (
 )
 
 
-def read(path: Path) -> Run:
+def read(path: Path, warn: bool = True) -> Run:
     """Read the main thread of a log, or raise a LogError that names the place and the cause.
 
     A part that is damaged or missing is left out. It is named in `Run.gaps`, and in a warning.
@@ -75,7 +75,7 @@ def read(path: Path) -> Run:
     named = run.gaps[:MOST_NAMED]
     if unnamed := len(run.gaps) - len(named):
         named.append(f"and {unnamed:,} more")
-    for gap in named:
+    for gap in named if warn else ():
         logger.warning("%s", printable(f"{path}: {gap}"))
     return run
 

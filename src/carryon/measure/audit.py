@@ -57,6 +57,7 @@ class Audit(Struct, frozen=True):
     file: str
     format: str
     calls: int
+    shared: int  # calls before those, which another log has too. Every figure leaves them out
     cost: float  # in dollars: the input as it was recorded, and `summary_cost`
     summary_cost: float  # the calls that wrote the summaries
     compactions: list[Finding]
@@ -160,5 +161,7 @@ def audit(path: Path, compared: Comparison) -> Audit:
                 before=rework.counts(rework.across(repeats, boundary - span, span)),
             )
         )
-    paid = compared.totals["recorded"]
-    return Audit(str(path), run.source, len(run.calls), paid.cost, paid.fold_cost, findings)
+    paid, shared = compared.totals["recorded"], compared.shared
+    own = [finding for finding in findings if finding.call > shared]
+    calls = len(run.calls) - shared
+    return Audit(str(path), run.source, calls, shared, paid.cost, paid.fold_cost, own)

@@ -27,7 +27,7 @@ class Series(Struct, frozen=True):
     fold_cost: list[float]  # the calls that wrote a summary or a checkpoint, with their output
     charged: list[float]  # `cost`, and a look-up for each miss
     output_cost: list[float]  # the agent's replies
-    folding: Usage  # in all, of the calls behind `fold_cost`
+    folding: list[Usage]  # of the calls behind `fold_cost`
 
 
 def _added(*columns: Iterable[float]) -> list[float]:
@@ -68,7 +68,7 @@ def _series(
     used: list[Usage],
     lookups: list[float],
     folding: list[float],
-    spent: Usage,
+    spent: list[Usage],
 ) -> Series:
     inputs = [
         tariff.input_cost(usage) + _further(tariff, call, usage.prompt)
@@ -90,7 +90,7 @@ def of_strategy(run: Run, history: History, tariff: Tariff, trace: Trace) -> Ser
     prices = billing.known_prices(trace.strategy.model) or tariff.prices
     folding = [prices.price(usage) for usage in trace.spent]
     lookups = _lookups(tariff, trace, trace.used, history)
-    return _series(run, tariff, trace.used, lookups, folding, trace.strategy.usage)
+    return _series(run, tariff, trace.used, lookups, folding, trace.spent)
 
 
 def _summary_call(tariff: Tariff, call: int, before: int, compaction: Compaction) -> Usage:
@@ -105,7 +105,7 @@ def as_recorded(run: Run, tariff: Tariff, trace: Trace) -> Series:
     """With the agent's own summary calls. It made no look-ups but those that the log holds."""
     used: list[Usage] = []
     summaries: list[Usage] = []
-    folding, made_before, paid = [], 0, 0.0
+    folding, spent, made_before, paid = [], [], 0, 0.0
     for number, call in enumerate(run.calls):
         made = compactions_before(run, call.at)
         unlogged = tariff.counting.unlogged[number]
@@ -118,16 +118,17 @@ def as_recorded(run: Run, tariff: Tariff, trace: Trace) -> Series:
             paid += tariff.prices.price(summaries[-1])
         used.append(tariff.reported(number, sent, repeated, made != made_before))
         folding.append(paid)
+        spent.append(Usage.total(summaries))
         made_before = made
-    return _series(run, tariff, used, [0.0] * len(used), folding, Usage.total(summaries))
+    return _series(run, tariff, used, [0.0] * len(used), folding, spent)
 
 
-def as_reported(run: Run, tariff: Tariff) -> float | None:
+def as_reported(run: Run, tariff: Tariff, first: int = 0) -> float | None:
     """The input cost that the log's own usage gives, if it has that of every call."""
     if not run.calls or not all(call.usage for call in run.calls):
         return None
     repriced, cost = tariff.model != (run.model or ""), 0.0
-    for number, call in enumerate(run.calls):
+    for number, call in enumerate(run.calls[first:], first):
         for usage in filter(None, (call.usage, *call.further)):
             # Another vendor may bill as cache writes what this one counted as plain input.
             billed = tariff.usage(number, usage.prompt, usage.cached) if repriced else usage
@@ -135,14 +136,14 @@ def as_reported(run: Run, tariff: Tariff) -> float | None:
     return cost
 
 
-def floor(tariff: Tariff, full: Trace) -> float:
+def floor(tariff: Tariff, full: Trace, first: int = 0) -> float:
     """The input cost if each request held only the first, and what was new since the one before."""
     if not full.used:
         return 0.0
-    head, cost = full.meter.sent[0], tariff.input_cost(full.used[0])
+    head, costs = full.meter.sent[0], [tariff.input_cost(full.used[0])]
     for call, (before, now) in enumerate(pairwise(full.meter.sent), 1):
-        cost += tariff.input_cost(tariff.reported(call, head + now - before, head))
-    return cost
+        costs.append(tariff.input_cost(tariff.reported(call, head + now - before, head)))
+    return sum(costs[first:])
 
 
 def pays_off_at(ours: Series, recorded: Series) -> int | None:

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from carryon import logs, settings
 from carryon.calls.tools import Tools
+from carryon.core.usage import Usage
 from carryon.logs.run import Run
 from carryon.measure import baselines, billing, costs, strategies
 from carryon.measure.costs import Series
@@ -50,6 +51,7 @@ class Replay(Struct, frozen=True):
     format: str
     model: str | None
     calls: int
+    shared: int  # calls before those, which another log has too. Every figure leaves them out
     folds: int
     budget: int
     share: float | None  # CarryOn's input cost, with look-ups, as a share of the recorded one
@@ -79,29 +81,39 @@ class Saving(Struct, frozen=True):
     worst: float
 
 
-def _last(running: Sequence[float]) -> float:
-    return round(running[-1], DIGITS) if running else 0.0
+def _gain[T: (float, int, Usage)](running: Sequence[T], shared: int, start: T) -> T:
+    """What a running total gained after the first `shared` calls."""
+    totals: list[T] = [start, *running]
+    return totals[-1] - totals[shared]
 
 
-def _totals(trace: Trace, series: Series, recorded: Series) -> Totals:
-    strategy, folding = trace.strategy, series.folding
-    recalled = sum(bool(miss.recalled) for miss in trace.misses)
+def _totals(trace: Trace, series: Series, recorded: Series, shared: int) -> Totals:
+    def dollars(running: Sequence[float]) -> float:
+        return round(_gain(running, shared, 0.0), DIGITS)
+
+    strategy, sizes = trace.strategy, series.size[shared:]
+    folding = _gain(series.folding, shared, Usage(calls=0))
+    misses = _own_misses(trace, shared)
     return Totals(
-        tokens=sum(series.size) + folding.prompt + folding.output,
-        peak=max(series.size, default=0),
-        cost=_last(series.cost),
-        output_cost=_last(series.output_cost),
-        folds=len(strategy.folds),
+        tokens=sum(sizes) + folding.prompt + folding.output,
+        peak=max(sizes, default=0),
+        cost=dollars(series.cost),
+        output_cost=dollars(series.output_cost),
+        folds=_gain(trace.folds, shared, 0),
         fold_calls=folding.calls,
         fold_tokens=folding.prompt + folding.output,
-        fold_cost=_last(series.fold_cost),
+        fold_cost=dollars(series.fold_cost),
         edits=strategy.outcomes,
-        misses=len(trace.misses),
-        searched=sum(miss.recalled is not None for miss in trace.misses),
-        recalled=recalled if strategy.context else None,
-        charged=_last(series.charged),
+        misses=len(misses),
+        searched=sum(miss.recalled is not None for miss in misses),
+        recalled=sum(bool(miss.recalled) for miss in misses) if strategy.context else None,
+        charged=dollars(series.charged),
         pays_off_at=costs.pays_off_at(series, recorded),
     )
+
+
+def _own_misses(trace: Trace, shared: int) -> list[Miss]:
+    return [miss for miss in trace.misses if miss.call > shared]
 
 
 class Comparison:
@@ -113,8 +125,10 @@ class Comparison:
         others: Mapping[str, Strategy] | None = None,
         progress: Progress = None,
         prices: str = "",
+        shared: int = 0,
     ) -> None:
-        """`prices` names a model to bill the run as, in place of its own."""
+        """`prices` names a model to bill the run as. The totals leave out its first `shared` calls."""
+        self.shared = shared
         compared = {"full": Strategy(), "recorded": Strategy(baselines.recorded(run))}
         compared.update(others or {})
         self.run, self.history, self.tools = run, history_of(run), Tools(settings.load().tools)
@@ -122,7 +136,7 @@ class Comparison:
         self.traces = follow(run, self.history, compared, self.tools, progress, self.tariff)
         self.series = {name: self._series(name) for name in compared}
         self.totals = {
-            name: _totals(trace, self.series[name], self.series["recorded"])
+            name: _totals(trace, self.series[name], self.series["recorded"], shared)
             for name, trace in self.traces.items()
         }
 
@@ -139,6 +153,7 @@ def compare(
     progress: Progress = None,
     store: str = ":memory:",
     prices: str = "",
+    shared: int = 0,
 ) -> Comparison:
     """`options` are a `Context`'s, and `extra` names strategies to add to the usual ones.
 
@@ -149,36 +164,37 @@ def compare(
         for name in dict.fromkeys((*USUAL, *extra)):
             own = {**options, "store": store if name == "carryon" else ":memory:"}
             made[name] = stack.enter_context(closing(strategies.make(name, **own)))
-        return Comparison(run, made, progress, prices)
+        return Comparison(run, made, progress, prices, shared)
 
 
 def reported_cost(compared: Comparison) -> float | None:
-    cost = costs.as_reported(compared.run, compared.tariff)
+    cost = costs.as_reported(compared.run, compared.tariff, compared.shared)
     return None if cost is None else round(cost, DIGITS)
 
 
 def summary(path: Path, compared: Comparison, options: Mapping[str, Any]) -> Replay:
-    run, tariff = compared.run, compared.tariff
+    run, tariff, shared = compared.run, compared.tariff, compared.shared
     ours, recorded = compared.totals["carryon"], compared.totals["recorded"]
     return Replay(
         file=str(path),
         format=run.source,
         model=run.model,
-        calls=len(run.calls),
+        calls=len(run.calls) - shared,
+        shared=shared,
         folds=ours.folds,
         budget=settings.load(budget=options.get("budget")).budget,
         share=round(ours.charged / recorded.cost, DIGITS) if recorded.cost else None,
         too_short=ours.cost >= compared.totals["full"].cost,
         prices=tariff.model,
         priced=tariff.priced,
-        reported_tokens=sum(call.usage.prompt for call in run.calls if call.usage) or None,
+        reported_tokens=sum(each.usage.prompt for each in run.calls[shared:] if each.usage) or None,
         reported_cost=reported_cost(compared),
-        floor=round(costs.floor(tariff, compared.traces["full"]), DIGITS),
+        floor=round(costs.floor(tariff, compared.traces["full"], shared), DIGITS),
         fixed_tokens=tariff.counting.fixed,
         scale=round(tariff.counting.scale, 2),
         unreadable=sum(compaction.summary is None for compaction in run.compactions),
         strategies=compared.totals,
-        missed={name: trace.misses for name, trace in compared.traces.items()},
+        missed={name: _own_misses(trace, shared) for name, trace in compared.traces.items()},
     )
 
 
@@ -188,8 +204,9 @@ def replay(
     extra: Sequence[str] = (),
     progress: Progress = None,
     prices: str = "",
+    shared: int = 0,
 ) -> Replay:
-    compared = compare(logs.read(path), options, extra, progress, prices=prices)
+    compared = compare(logs.read(path), options, extra, progress, prices=prices, shared=shared)
     return summary(path, compared, options)
 
 

@@ -23,6 +23,7 @@ class Trace(NamedTuple):
     misses: list[Miss]
     used: list[Usage]  # what the provider would have reported for each call
     spent: list[Usage]  # on the fold model, up to each call
+    folds: list[int]  # how many there were, likewise
     rewrites: set[int]  # the calls, from 0, whose view doesn't continue the one before
 
 
@@ -45,7 +46,7 @@ def follow(
     needs, traces = Needs(history, tools, run.messages), {}
     for name, strategy in compared.items():
         strategy.now = next((call.time for call in run.calls if call.time), None)
-        traces[name] = Trace(strategy, tariff.counting.meter(), [], [], [], set())
+        traces[name] = Trace(strategy, tariff.counting.meter(), [], [], [], [], set())
     for number, messages in enumerate(baselines.histories(run)):
         for trace in traces.values():
             strategy, meter = trace.strategy, trace.meter
@@ -59,6 +60,7 @@ def follow(
                 strategy.answered(used)
             trace.used.append(used)
             trace.spent.append(strategy.usage)
+            trace.folds.append(len(strategy.folds))
             if meter.rewritten:
                 trace.rewrites.add(number)
             archive = strategy.context if len(trace.misses) < MOST_SEARCHED else None

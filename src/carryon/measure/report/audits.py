@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from carryon.core.text import counted
-from carryon.measure.report.tables import Table, cited, dollars
+from carryon.measure.report.tables import Table, cited, dollars, forks_note, own_calls
 
 if TYPE_CHECKING:
     from carryon.measure.audit import Audit, Finding
@@ -28,8 +28,9 @@ def headline(runs: Sequence[Audit]) -> list[str]:
     """What the compactions of all these runs came to."""
     found = [found for run in runs for found in run.compactions]
     paid = f"{counted(len(runs), 'run')} with {dollars(sum(run.cost for run in runs))} of input"
+    forks = forks_note(run.shared for run in runs)
     if not found:
-        return [f"In {paid}, the agent never compacted its context."]
+        return [f"In {paid}, the agent never compacted its context.", *forks]
     summaries = dollars(sum(run.summary_cost for run in runs))
     lines = [
         f"In {paid}, the agent compacted its context {counted(len(found), 'time')}, "
@@ -39,7 +40,7 @@ def headline(runs: Sequence[Audit]) -> list[str]:
     ]
     if unreadable := sum(not each.readable for each in found):
         lines.append(f"That leaves out {unreadable} of the summaries, which can't be read.")
-    return lines
+    return lines + forks
 
 
 def index(runs: Sequence[Audit]) -> Table:
@@ -59,7 +60,7 @@ def index(runs: Sequence[Audit]) -> Table:
 
 def about_audit(run: Audit) -> str:
     made = counted(len(run.compactions), "compaction") if run.compactions else "no compactions"
-    return f"{run.format}, {counted(run.calls, 'call')}, {made}"
+    return f"{run.format}, {own_calls(run.calls, run.shared)}, {made}"
 
 
 def about_compaction(number: int, found: Finding) -> str:

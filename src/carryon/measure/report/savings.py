@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from carryon.core.text import counted
-from carryon.measure.report.tables import Table, dollars
+from carryon.measure.report.tables import Table, dollars, forks_note
 
 if TYPE_CHECKING:
     from carryon.measure.replay import Replay, Saving
@@ -45,7 +45,7 @@ def headline(runs: Sequence[Replay], saving: Saving | None) -> list[str]:
         lines.append(
             f"{counted(unpriced, 'run')} had no known prices, and got $3 a million tokens."
         )
-    return lines
+    return lines + forks_note(run.shared for run in runs)
 
 
 def index(runs: Sequence[Replay]) -> Table:

@@ -90,16 +90,17 @@ def of_replay(
     extra: Sequence[str] = (),
     progress: Progress = None,
     prices: str = "",
+    shared: int = 0,
 ) -> tuple[Replay, Section]:
     with tempfile.TemporaryDirectory() as folder:
         store = str(Path(folder, "store.db"))
-        compared = replay.compare(logs.read(path), options, extra, progress, store, prices)
+        compared = replay.compare(logs.read(path), options, extra, progress, store, prices, shared)
         view = only_overview(store)
     result = replay.summary(path, compared, options)
     lists = {KEPT: tables.carriers(view.carriers if view else ())}
-    for name, trace in reversed(compared.traces.items()):
+    for name, missed in reversed(result.missed.items()):
         if name != "full":
-            lists[f"Misses: {tables.label(name)}"] = tables.misses(trace.misses)
+            lists[f"Misses: {tables.label(name)}"] = tables.misses(missed)
     return result, Section(
         title=result.file,
         about=[tables.about_replay(result)],

@@ -83,8 +83,19 @@ def fold_calls(each: Mapping[str, Totals]) -> Iterator[str]:
         yield from (f"  {count:4} {outcome}" for outcome, count in sorted(t.edits.items()))
 
 
+def own_calls(calls: int, shared: int) -> str:
+    return counted(calls, "call") + (
+        f" after {shared:,} that another log has too" if shared else ""
+    )
+
+
+def forks_note(shared: Iterable[int]) -> list[str]:
+    calls = sum(shared)
+    return [f"Forks and copies repeat {counted(calls, 'call')}, counted once."] if calls else []
+
+
 def about_replay(run: Replay) -> str:
-    calls, made = counted(run.calls, "call"), counted(run.folds, "fold")
+    calls, made = own_calls(run.calls, run.shared), counted(run.folds, "fold")
     return f"{run.format}, {calls}, {made} at a budget of {run.budget:,} tokens"
 
 
