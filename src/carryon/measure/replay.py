@@ -83,8 +83,7 @@ class Saving(Struct, frozen=True):
 
 def _gain[T: (float, int, Usage)](running: Sequence[T], shared: int, start: T) -> T:
     """What a running total gained after the first `shared` calls."""
-    totals: list[T] = [start, *running]
-    return totals[-1] - totals[shared]
+    return running[-1] - (running[shared - 1] if shared else start) if running else start
 
 
 def _totals(trace: Trace, series: Series, recorded: Series, shared: int) -> Totals:
