@@ -3,6 +3,7 @@
 import ast
 import gzip
 import json
+import pkgutil
 import re
 from pathlib import Path
 
@@ -79,6 +80,18 @@ def test_links_to_headings_resolve():
         if anchor not in anchors(page.parent / name if name else page)
     ]
     assert broken == []
+
+
+def test_what_benchmarks_and_examples_import_is_there():
+    paths = [
+        p for name in ("benchmarks", "examples", "scripts") for p in (ROOT / name).rglob("*.py")
+    ]
+    names = {name for path in paths for name in imports(path) if name.startswith("carryon.")}
+    for name in sorted(names):
+        try:
+            assert pkgutil.resolve_name(name) is not None
+        except ModuleNotFoundError as error:  # an extra that isn't installed
+            assert not error.name.startswith("carryon")
 
 
 def test_imports_point_inward():

@@ -19,7 +19,7 @@ import openai
 
 from carryon import wire
 from carryon.core import summaries
-from carryon.fold.model import briefs
+from carryon.fold.model import inputs
 from carryon.measure import strategies
 from carryon.train import config, environment
 from carryon.train.source import task_seeds
@@ -63,7 +63,7 @@ def as_text(send, request):
     history = History("")
     history.update(view)
     prompt = {"role": "system", "content": instruction["content"]}
-    steps = {"role": "user", "content": briefs.steps_within(history.steps, summaries.CONTEXT)}
+    steps = {"role": "user", "content": inputs.steps_within(history.steps, summaries.CONTEXT)}
     return send(request | {"messages": [prompt, steps]})
 
 

@@ -118,6 +118,13 @@ def test_handoff_of_a_log_keeps_its_date_and_its_words_in_any_locale(tmp_path, m
     assert "either a log or" in carryon("handoff", log, "-c", "abcdef", code=1)
 
 
+@pytest.mark.parametrize("torn", [[], ['{"type": "user", "mess']])
+def test_handoff_tells_its_reader_of_a_damaged_log(tmp_path, torn):
+    rows = [json.dumps({"type": role, "message": {"content": "Tea."}}) for role in ("user", "assistant")]
+    (log := tmp_path / "log.jsonl").write_text("\n".join([*rows, *torn, *rows]))
+    assert ("may be missing.\n</checkpoint>" in carryon("handoff", log)) == bool(torn)
+
+
 def test_handoff_of_the_example_keeps_every_typed_message():
     text = carryon("handoff", EXAMPLE)
     typed = [m["content"] for m in logs.read(EXAMPLE).messages if m["role"] == "user"]

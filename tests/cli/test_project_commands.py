@@ -46,7 +46,7 @@ def converse(folder, request, client=Client()):  # noqa: B008
 
 
 def test_status_shows_what_stands_today_and_strike_and_restore_undo(site, carryon):
-    assert "No conversations yet" in carryon("status")
+    assert "No conversations in this folder yet" in carryon("status")
     carryon("pin", "--project", RULE)
     carryon("approve", "hero.png", "--reason", "reads well")
     agent = converse(site, "hi")

@@ -65,6 +65,34 @@ def test_each_line_is_checked_alone():
     assert "Ruled out:\n#2 (id" in text and "you> Write count_lids" in text
 
 
+def test_an_earlier_brief_is_evidence_only_of_what_was_checked():
+    agent = started(
+        "STATE: 8240 handles (#2)\nSTATE: count_lids passes (#2)\nNEXT: Write count_lids (#2)\n"
+        "STATE: tally_handles works (#3)"
+    )
+    agent.reply("", bash("./look", "tally_handles\n" + "dry\n" * 200 + "done"))
+    for _ in range(3):
+        text = until_fold(agent)
+        assert lines_with(text, "unverified: 8240", "handles")
+        assert "count_lids passes" not in text and "tally_handles works" in text
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [(None, "failed"), ("No.", "form"), ("STATE: weigh_teapots is done (#2)", "checks")],
+)
+def test_the_warning_says_why_a_brief_went_unused(reply, cause, caplog):
+    until_fold(started(reply))
+    assert [cause in record.message for record in caplog.records] == [True]
+
+
+def test_a_loop_that_never_asks_is_told_so(caplog):
+    agent = Agent("anthropic", Context(model="agent", store=":memory:", budget=6_000))
+    agent.user("Build the kettle shop.")
+    agent.work(30, 500)
+    assert ["Context.brief" in record.message for record in caplog.records] == [True]
+
+
 def test_decisions_last_until_they_are_dropped_and_the_rest_is_replaced():
     agent = started(
         "STATE: Half done (#2)\nDECIDED: Oak shelves (#2)\nDECIDED: Blue lids (#2)\nNEXT: Sand it (#2)"

@@ -87,11 +87,12 @@ def test_damage_between_rows_is_named_and_costs_none(load, caplog, at, damage, c
     assert (run.messages, len(run.gaps)) == (load(*lines).messages, 1)
 
 
-def test_compressed_data_that_is_cut_off_is_read_that_far(load):
+@pytest.mark.parametrize("into_a_row", [0, 9])
+def test_compressed_data_that_is_cut_off_is_read_that_far(load, into_a_row):
     lines = talk()
     whole = b"".join(lines[:2])
     packed = gzip.compress(whole + lines[2], compresslevel=0)
-    run = load(packed[: packed.index(lines[2])])
+    run = load(packed[: packed.index(lines[2]) + into_a_row])
     assert run.messages == load(whole).messages
     assert "compressed data is cut off" in run.gaps[0]
 

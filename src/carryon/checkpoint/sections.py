@@ -10,7 +10,7 @@ from enum import Enum
 from msgspec import Struct
 
 from carryon.core.masking import mask
-from carryon.core.messages import OUTPUT_CLOSES, OUTPUT_OPENS
+from carryon.core.messages import CHECKPOINT_CLOSES, CHECKPOINT_OPENS, OUTPUT_CLOSES, OUTPUT_OPENS
 
 RECALL_COMMAND = "carryon recall"
 _LEGEND = (
@@ -107,7 +107,7 @@ def _masked(section: Section, lines: list[str], elsewhere: bool) -> list[str]:
 
 def render(frame: Frame, sections: Mapping[Section, list[str]]) -> str:
     lines = [
-        f'<checkpoint id="{frame.id}" steps="{frame.steps}" written="{frame.written}">',
+        f'{CHECKPOINT_OPENS}{frame.id}" steps="{frame.steps}" written="{frame.written}">',
         _LEGEND,
     ]
     talk = "\n".join(line for each in sections.values() for line in each)
@@ -126,4 +126,4 @@ def render(frame: Frame, sections: Mapping[Section, list[str]]) -> str:
         advice = " Read a file before you edit lines not quoted here." if frame.has_files else ""
         lines.append(f"Not shown: {frame.hidden}.{advice}")
     # JSON within a message can spell half an emoji. Decoded, no provider would take it.
-    return "\n".join([*lines, "</checkpoint>"]).encode(errors="replace").decode()
+    return "\n".join([*lines, CHECKPOINT_CLOSES]).encode(errors="replace").decode()

@@ -8,7 +8,12 @@ import typer
 from carryon.cli import choosing
 from carryon.cli.options import AsJson, Budget, ConversationId, StorePath, Workspace
 from carryon.cli.printing import moment, say, say_json
+from carryon.core.messages import CHECKPOINT_CLOSES
 from carryon.errors import CarryOnError
+
+INCOMPLETE = (
+    "The log behind this record is incomplete: steps, and words of the user's, may be missing."
+)
 
 
 def _of_log(
@@ -30,6 +35,8 @@ def _of_log(
     # `written` is today, which alone would make an old log pass for recent work.
     if logged := max((made.time or 0 for made in calls), default=0):
         text = text.replace(' written="', f' logged="{moment(logged)}" written="', 1)
+    if run.gaps:  # its reader doesn't see the warnings
+        text = f"{text.removesuffix(CHECKPOINT_CLOSES)}{INCOMPLETE}\n{CHECKPOINT_CLOSES}"
     return text
 
 

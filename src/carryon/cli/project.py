@@ -56,7 +56,8 @@ def _say_settled(found: Status) -> None:
 def _say_conversations(found: Status) -> None:
     say()
     if not found.conversations:
-        say("No conversations yet: start one with `carryon run -- AGENT`.")
+        say("No conversations in this folder yet: start one with `carryon run -- AGENT`.")
+        say("`carryon show` lists those of other folders, and those with no workspace.")
         return
     latest = found.conversations[:MOST_CONVERSATIONS]
     rows = [(each.id, moment(each.updated), each.title) for each in latest]

@@ -29,7 +29,7 @@ MOST_ROWS = 40
 
 def _say_conversations(conversations: list[Conversation]) -> None:
     rows = ((c.id, moment(c.updated), c.workspace, c.title) for c in conversations)
-    say_table(("conversation", "last used", "workspace", "topic"), rows)
+    say_table(("conversation", "last used", "workspace", "about"), rows)
 
 
 def _say_overview(view: Overview, fold: int | None, everything: bool) -> None:

@@ -13,6 +13,7 @@ from carryon.logs.packing import unpack
 from carryon.logs.values import NoValue, value_at, without_half_pairs
 
 UNKNOWN = "unknown format"
+_CUT = "the compressed data is cut off"
 _NEXT_VALUE = re.compile(r"[^ \t\r\n]")
 
 
@@ -36,13 +37,15 @@ def load(path: Path, label: str = "") -> Log:
         values, damage, sound_lines = torn.sort(text)
         # In a damaged document or another kind of file, a few lines may look like rows.
         if sound_lines < len(damage):
+            if is_cut:
+                raise LogError(f"{_CUT}, and too little is left to read") from None
             is_json = text.lstrip().startswith(("{", "[")) or sound_lines
             raise error if is_json else LogError(f"{UNKNOWN}: it does not start as JSON") from None
         gaps = [f"{label}line {line}: {cause}; left out" for line, cause in damage]
     if not values:
-        raise LogError("the file is empty")
-    if is_cut and not gaps:
-        gaps.append(f"{label}the compressed data is cut off, so the last rows may be missing")
+        raise LogError(f"{_CUT} before its first row" if is_cut else "the file is empty")
+    if is_cut:
+        gaps.insert(0, f"{label}{_CUT}, so any number of later rows may be missing")
     if len(values) == 1 and isinstance(items := values[0][1], list):
         places = [(f"{label}item {number}", item) for number, item in enumerate(items, 1)]
         return Log(path, [Node(item, place) for place, item in places], gaps)

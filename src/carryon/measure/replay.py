@@ -227,7 +227,8 @@ def together(runs: Sequence[Replay]) -> dict[str, Totals]:
 
 def saving(runs: Sequence[Replay]) -> Saving | None:
     """None if the runs have no model call."""
-    shares = [run.share for run in runs if run.share is not None]
+    # What a fork adds is no whole run: it has none of the first calls, which gain least.
+    shares = [run.share for run in runs if run.share is not None and not run.shared]
     if not shares:
         return None
     totals = together(runs)

@@ -12,8 +12,8 @@ from carryon.logs import content
 from carryon.plugins import claude_history
 from carryon.plugins.claude_history import Archive, Restored
 from carryon.plugins.questions import Answer, Question
+from carryon.core.messages import CHECKPOINT_OPENS
 from carryon.plugins.threads import (
-    CHECKPOINT_OPENS,
     Thread,
     stale_lines,
     status_line,

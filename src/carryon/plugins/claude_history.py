@@ -17,7 +17,7 @@ from carryon.core.messages import NOTICE_OPENS, Json
 from carryon.errors import StoreError
 from carryon.logs import content
 from carryon.plugins.questions import Row
-from carryon.plugins.threads import CHECKPOINT_CLOSES
+from carryon.core.messages import CHECKPOINT_CLOSES
 from carryon.store.store import Store
 from carryon.wire.blocks import blocks_of
 

@@ -9,7 +9,6 @@ from carryon.core.text import printable
 from carryon.core.tokens import estimate
 from carryon.core.usage import Usage
 
-CHECKPOINT_OPENS, CHECKPOINT_CLOSES = '<checkpoint id="', "</checkpoint>"
 THOUSAND = 1_000
 FILLER = "word " * 100
 

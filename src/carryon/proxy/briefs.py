@@ -36,6 +36,8 @@ class Briefs:
         reader = Reader(0, {})
         try:
             async with asyncio.timeout(self._seconds), await send() as reply:
+                if not reply.ok:
+                    log.info("The call for a brief failed: status %d", reply.status)
                 reader = Reader(reply.status, reply.headers)
                 async for chunk in reply.content.iter_any():
                     reader.feed(chunk)

@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
+from carryon.core.records import BriefLine
 from carryon.core.usage import Usage
 from carryon.fold.brief import asking, reading
 from carryon.fold.brief.reading import Brief
@@ -18,6 +19,11 @@ from carryon.runtime.session import Session
 
 MOST_STEPS = 6  # that a fold waits
 MOST_SKIPPED = 16  # folds without a brief, after several have failed
+_NO_TEXT = "The call for a brief failed, was cut off, or called a tool"
+_JUNK = "A brief was not in the form asked for"
+_LATE = "A brief was late"
+_UNSUPPORTED = "No new line of a brief passed the checks"
+_NOT_ASKED = "A brief was due, but nothing asked for one, as `Context.brief` does"
 
 log = logging.getLogger("carryon")
 
@@ -30,7 +36,7 @@ class _Wish:
         self.after = session.lineage.tracked  # which tells the fold before it
         self.asked: Brief | None = None  # the view, as yet with no reply
         self.brief: Brief | None = None
-        self.has_failed = False
+        self.failure = ""
 
     def is_for(self, session: Session) -> bool:
         return self.after == session.lineage.tracked and session.has(self.step, self.hash)
@@ -69,7 +75,7 @@ class Briefing:
             if not (record.skipping or session.rehearsing):
                 record.wish = _Wish(session, now)
             return not record.skipping
-        is_coming = wish.asked and not (wish.brief or wish.has_failed)
+        is_coming = wish.asked and not (wish.brief or wish.failure)
         # A request that is sent again gets the view that it got before.
         return now == wish.step or bool(is_coming and now - wish.step < MOST_STEPS)
 
@@ -88,6 +94,7 @@ class Briefing:
         if (wish and wish.asked) or not (tail and session.has(step, tip)):
             return ""
         wish = self._record(session).wish = _Wish(session, step)
+        self._logged.add(_NOT_ASKED)  # where the caller does ask, a missed chance is no fault
         steps = (*session.steps[: session.head], *tail)
         wish.asked = Brief(reading.read(""), fold.checkpoint if fold else "", steps)
         return asking.instruction(tail, session.lineage.records, self._extra)
@@ -103,7 +110,7 @@ class Briefing:
         if reply.points:
             wish.brief = Brief(reply, wish.asked.checkpoint, wish.asked.steps)
         else:
-            wish.has_failed = True
+            wish.failure = _JUNK if text else _NO_TEXT
 
     def brief(self, session: Session) -> Brief | None:
         wish = self._wish(session)
@@ -114,12 +121,19 @@ class Briefing:
         record = self._record(session)
         wish, record.wish = record.wish, None
         record.skipping = max(record.skipping - 1, 0)
-        if wish and wish.brief:
+        if not wish:
+            return
+        lines = session.lineage.records.warm(BriefLine)
+        if not wish.asked:
+            self._warn(_NOT_ASKED)
+        elif wish.brief and any(line.written == wish.step for line in lines):
             record.pause = 0
-        elif wish and wish.asked:
+        else:
             record.skipping = record.pause
             record.pause = min(record.pause * 2 or 1, MOST_SKIPPED)
-            reason = "refused, or not in the form asked for" if wish.has_failed else "late"
-            if reason not in self._logged:
-                self._logged.add(reason)
-                log.warning("A brief was %s. The rules folded without it.", reason)
+            self._warn(_UNSUPPORTED if wish.brief else wish.failure or _LATE)
+
+    def _warn(self, reason: str) -> None:
+        if reason not in self._logged:
+            self._logged.add(reason)
+            log.warning("%s. The fold went ahead without it.", reason)

@@ -33,6 +33,12 @@ def _sign_in(message: Json, index: int) -> str:
         return "has a framework's own blocks for tool calls"
     if not content and any(part.keys() & {"type", "kind", "part_kind"} for part in parts):
         return "has a framework's own `parts`"
+    if type_of(message) in ("user_input", "model_output", "function_result"):
+        return "is a step of Gemini's Interactions API"
+    if "tool_plan" in message or any("document" in block for block in content):
+        return "has a `tool_plan` or a `document` field, as in Cohere's API"
+    if "tool_name" in message and "tool_call_id" not in message:
+        return "names its tool and not its call, as in Ollama's own API"
     others = without(message, *_LABELS).values()
     is_blank = message.get("role") == "user" and not message.keys() & {"content", "parts"}
     if is_blank and any(others):

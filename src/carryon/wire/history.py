@@ -44,6 +44,8 @@ def _plain_message(given: Any, index: int) -> Json:
         message = plain(given)
     except (TypeError, ValueError, RecursionError) as error:
         raise HistoryError(f"message {index} can't be read: {error}") from None
+    if isinstance(message, str):
+        raise HistoryError(f"message {index} is a bare string; put it in a message with a role")
     if not isinstance(message, dict) or not message.keys() & {"role", "type", "id", "parts"}:
         raise HistoryError(f"message {index} is not an object with a role or a type")
     foreign.check_message(message, index)

@@ -40,9 +40,10 @@ class Request:
             return
         if not isinstance(messages, list | tuple):
             keys = " or ".join(f"`{key}`" for key in KEYS)
+            has_none = isinstance(given, Mapping) and not self._key
+            got = "a request with none of those" if has_none else type(messages).__name__
             raise HistoryError(
-                f"expected a list of messages, or a request with a list under {keys}; "
-                f"got {type(messages).__name__}"
+                f"expected a list of messages, or a request with a list under {keys}; got {got}"
             )
         self.messages = messages
 

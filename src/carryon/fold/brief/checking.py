@@ -1,10 +1,11 @@
 """A brief's points as edits to the records. Each is checked alone, against the view that it saw."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import structs
 
+from carryon.checkpoint.sections import Section
 from carryon.core.paths import Paths
 from carryon.core.records import BriefLine, Records
 from carryon.core.records.told import PASSING
@@ -17,6 +18,9 @@ from carryon.fold.values import occurs, values_in
 MOST_TOKENS = 1_000  # of one brief. It is asked for about 600, and some scripts take more.
 MOST_CITED, MOST_ABOUT = 4, 8
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]*")
+_OWN_SECTION = re.compile(
+    rf"^## {re.escape(Section.BRIEF.heading)}\n(?:(?!## ).*\n)*", re.MULTILINE
+)
 _FIGURE = re.compile(r"[\d.,-]+(?:[a-zA-Z]{1,3})?")
 
 
@@ -53,6 +57,13 @@ def _accepted(brief: Brief, view: str, standing: set[str]) -> Iterator[tuple[Poi
             yield point, unseen
 
 
+def _evidence(checkpoint: str, earlier: Sequence[BriefLine]) -> str:
+    """Of an earlier brief, only the values that were checked: saying a thing twice doesn't show it."""
+    checked = [line for line in earlier if line.topic != "next"]
+    values = [value for line in checked for value in values_in(line.text) - set(line.unseen)]
+    return "\n".join([_OWN_SECTION.sub("", checkpoint), *values])
+
+
 def edits(brief: Brief, records: Records, paths: Paths) -> list[BriefLine]:
     """The new lines, and the earlier ones that they drop. Nothing, if no point passes."""
     texts = {step.number: "\n".join(text for _, text in passages(step)) for step in brief.steps}
@@ -60,7 +71,8 @@ def edits(brief: Brief, records: Records, paths: Paths) -> list[BriefLine]:
     earlier = [line for line in records.warm(BriefLine) if not line.dropped]
     ended = [line for line in earlier if line.topic in PASSING or line.id in brief.reply.drops]
     standing = {line.text for line in earlier if line not in ended}
-    accepted = _accepted(brief, "\n".join([brief.checkpoint, *texts.values()]), standing)
+    view = "\n".join([_evidence(brief.checkpoint, earlier), *texts.values()])
+    accepted = _accepted(brief, view, standing)
     lines = [
         BriefLine(
             key=f"brief:b{newest}.{number}",

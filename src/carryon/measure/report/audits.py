@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from carryon.core.text import counted
-from carryon.measure.report.tables import Table, cited, dollars, forks_note, own_calls
+from carryon.measure.report.tables import Table, cited, dollars, forks_note, log_name, own_calls
 
 if TYPE_CHECKING:
     from carryon.measure.audit import Audit, Finding
@@ -51,7 +51,8 @@ def index(runs: Sequence[Audit]) -> Table:
     rows = [
         (
             f"{run.calls:,}", dollars(run.cost), len(run.compactions), _lost_messages([run]),
-            _needed_later([run]), sum(len(found.rework) for found in run.compactions), run.file,
+            _needed_later([run]), sum(len(found.rework) for found in run.compactions),
+            log_name(run.file, run.shared),
         )
         for run in runs
     ]  # fmt: skip

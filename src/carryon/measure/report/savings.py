@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from carryon.core.text import counted
-from carryon.measure.report.tables import Table, dollars, forks_note
+from carryon.measure.report.tables import Table, dollars, forks_note, log_name
 
 if TYPE_CHECKING:
     from carryon.measure.replay import Replay, Saving
@@ -31,7 +31,7 @@ def headline(runs: Sequence[Replay], saving: Saving | None) -> list[str]:
         f"With output, the whole bill is {dollars(ours)} against {dollars(recorded)}: "
         f"{change(ours / recorded)}.",
     ]
-    if len(runs) > 1:
+    if saving.best != saving.worst:
         lines.append(
             f"Single runs range from {change(saving.best)} to {change(saving.worst)}; "
             f"the median is {change(saving.median)}."
@@ -54,7 +54,7 @@ def index(runs: Sequence[Replay]) -> Table:
         (
             f"{run.calls:,}", dollars(run.strategies["recorded"].cost),
             dollars(run.strategies["carryon"].charged), change(run.share), run.folds,
-            run.strategies["carryon"].misses, run.file,
+            run.strategies["carryon"].misses, log_name(run.file, run.shared),
         )
         for run in runs
     ]  # fmt: skip

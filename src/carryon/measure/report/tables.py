@@ -77,8 +77,8 @@ def fold_calls(each: Mapping[str, Totals]) -> Iterator[str]:
             yield f"As recorded includes about {dollars(t.fold_cost)} for {calls} to summarise."
         elif t.fold_calls or t.edits:
             yield (
-                f"{label(name)} includes {t.fold_calls} fold calls: "
-                f"{t.fold_tokens:,} tokens, {dollars(t.fold_cost)}."
+                f"{label(name)} includes {counted(t.fold_calls, 'call')} "
+                f"for briefs, notes or summaries: {t.fold_tokens:,} tokens, {dollars(t.fold_cost)}."
             )
         yield from (f"  {count:4} {outcome}" for outcome, count in sorted(t.edits.items()))
 
@@ -87,6 +87,10 @@ def own_calls(calls: int, shared: int) -> str:
     return counted(calls, "call") + (
         f" after {shared:,} that another log has too" if shared else ""
     )
+
+
+def log_name(file: str, shared: int) -> str:
+    return f"{file} (after {counted(shared, 'shared call')})" if shared else file
 
 
 def forks_note(shared: Iterable[int]) -> list[str]:
@@ -163,7 +167,7 @@ def conversation_notes(view: Overview) -> Iterator[str]:
     used = view.fold_usage
     if used.calls:
         yield (
-            f"{used.calls:,} calls for briefs or to a fold model sent {used.prompt:,} tokens "
+            f"{counted(used.calls, 'call')} for briefs or to a fold model sent {used.prompt:,} tokens "
             f"and got {used.output:,}"
         )
     yield from (f"Pinned: {mask(pin)}" for pin in view.pins)
@@ -176,15 +180,15 @@ def about_conversation(view: Overview) -> Iterator[str]:
     used = view.usage
     if used.calls:
         yield (
-            f"{used.calls:,} calls sent {used.prompt:,} tokens ({used.cached:,} cached), "
-            f"of about {used.unfolded:,} unfolded"
+            f"After the first, {counted(used.calls, 'call')} sent {used.prompt:,} tokens "
+            f"({used.cached:,} cached), of about {used.unfolded:,} unfolded"
         )
     yield from conversation_notes(view)
 
 
 def folds(each: Iterable[FoldSummary], moment: Callable[[float], str]) -> Table:
     headings = (
-        ">fold", "checkpoint", "written", ">at step", ">tokens before", ">after",
+        ">fold", "checkpoint", "written", ">at step", ">estimated tokens before", ">after",
         ">records added", ">updated",
     )  # fmt: skip
     rows = [
