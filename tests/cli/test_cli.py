@@ -120,7 +120,9 @@ def test_handoff_of_a_log_keeps_its_date_and_its_words_in_any_locale(tmp_path, m
 
 @pytest.mark.parametrize("torn", [[], ['{"type": "user", "mess']])
 def test_handoff_tells_its_reader_of_a_damaged_log(tmp_path, torn):
-    rows = [json.dumps({"type": role, "message": {"content": "Tea."}}) for role in ("user", "assistant")]
+    rows = [
+        json.dumps({"type": role, "message": {"content": "Tea."}}) for role in ("user", "assistant")
+    ]
     (log := tmp_path / "log.jsonl").write_text("\n".join([*rows, *torn, *rows]))
     assert ("may be missing.\n</checkpoint>" in carryon("handoff", log)) == bool(torn)
 

@@ -6,13 +6,12 @@ is final only after that. So `before` is a preview, and `call` is what the store
 
 from carryon import wire
 from carryon.context import Context
-from carryon.core.messages import NOTICE_OPENS, Json
+from carryon.core.messages import CHECKPOINT_OPENS, NOTICE_OPENS, Json
 from carryon.core.steps import ID_LENGTH
 from carryon.logs import content
 from carryon.plugins import claude_history
 from carryon.plugins.claude_history import Archive, Restored
 from carryon.plugins.questions import Answer, Question
-from carryon.core.messages import CHECKPOINT_OPENS
 from carryon.plugins.threads import (
     Thread,
     stale_lines,

@@ -13,11 +13,10 @@ from typing import Any, NamedTuple
 from carryon.calls import voices
 from carryon.calls.clients import REMINDER
 from carryon.context import Served
-from carryon.core.messages import NOTICE_OPENS, Json
+from carryon.core.messages import CHECKPOINT_CLOSES, NOTICE_OPENS, Json
 from carryon.errors import StoreError
 from carryon.logs import content
 from carryon.plugins.questions import Row
-from carryon.core.messages import CHECKPOINT_CLOSES
 from carryon.store.store import Store
 from carryon.wire.blocks import blocks_of
 

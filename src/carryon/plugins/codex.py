@@ -13,8 +13,7 @@ from msgspec import Struct
 from carryon import logs
 from carryon.checkpoint.sections import Section
 from carryon.context import Context
-from carryon.core.messages import NOTICE_OPENS, Json
-from carryon.core.messages import CHECKPOINT_CLOSES
+from carryon.core.messages import CHECKPOINT_CLOSES, NOTICE_OPENS, Json
 from carryon.plugins.threads import stale_lines
 from carryon.proxy import mcp_messages
 from carryon.runtime.status import status
