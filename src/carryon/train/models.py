@@ -39,7 +39,7 @@ def create(config: Config, shape: Shape, folder: Path) -> None:
         words = dict.fromkeys([*MARKS, *prompts, *made.words])
     splitter = Tokenizer(models.WordLevel({w: n for n, w in enumerate(words)}, MARKS[0]))
     splitter.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
-    tokenizer = PreTrainedTokenizerFast(  # type: ignore[no-untyped-call]
+    tokenizer = PreTrainedTokenizerFast(
         tokenizer_object=splitter, unk_token=MARKS[0], eos_token=MARKS[-1],
         extra_special_tokens=list(MARKS[1:-1]), chat_template=TERSE,
     )  # fmt: skip
@@ -50,7 +50,7 @@ def create(config: Config, shape: Shape, folder: Path) -> None:
         bos_token_id=None, eos_token_id=tokenizer.eos_token_id,
         initializer_range=(0.4 / shape.width) ** 0.5,  # the default suits far wider models
     )  # fmt: skip
-    AutoModelForCausalLM.from_config(layout).save_pretrained(folder)  # type: ignore[no-untyped-call]
+    AutoModelForCausalLM.from_config(layout).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
 
 

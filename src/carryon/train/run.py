@@ -106,7 +106,7 @@ class _Run:
 def train(config: Config, resume: bool = False) -> Result | None:
     """The result, on the main rank. It is also saved, with the learning curve."""
     began, cpu_began, output = time.monotonic(), time.process_time(), Path(config.output)
-    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    transformers.logging.disable_progress_bar()
     torch.set_num_threads(config.threads or torch.get_num_threads())
     torch.manual_seed(config.seed)
     with needing("train"):  # without it, Accelerate would write no curves and not say so
