@@ -3,8 +3,9 @@
 import ast
 import gzip
 import json
-import pkgutil
 import re
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -88,8 +89,9 @@ def test_what_benchmarks_and_examples_import_is_there():
     ]
     names = {name for path in paths for name in imports(path) if name.startswith("carryon.")}
     for name in sorted(names):
+        module, _, member = name.rpartition(".")
         try:
-            assert pkgutil.resolve_name(name) is not None
+            assert hasattr(import_module(module), member) or find_spec(name), name
         except ModuleNotFoundError as error:  # an extra that isn't installed
             assert not error.name.startswith("carryon")
 
