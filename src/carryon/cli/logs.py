@@ -8,7 +8,6 @@ import typer
 from carryon.cli import choosing
 from carryon.cli.options import AsJson, Budget, ConversationId, StorePath, Workspace
 from carryon.cli.printing import moment, say, say_json
-from carryon.core.messages import CHECKPOINT_CLOSES
 from carryon.errors import CarryOnError
 
 INCOMPLETE = (
@@ -20,6 +19,7 @@ def _of_log(
     log: Path, call: int | None, budget: int | None, store: str | None, workspace: str | None
 ) -> str:
     """Its steps are archived, so that they can be recalled. If they are already, it has their pins."""
+    from carryon.core.messages import CHECKPOINT_CLOSES
     from carryon.logs import read
 
     run = read(log)

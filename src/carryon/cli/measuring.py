@@ -49,9 +49,11 @@ def _marks(path: Path, _: Progress) -> list[bytes]:
 def _shared(paths: list[Path]) -> Shared:
     from carryon.measure.forks import shared
 
-    marks = each_log.results(_marks, paths) if paths[1:] else []
+    if len(paths) < 2:
+        return {}
+    marks = each_log.results(_marks, paths)
     counts = shared([] if isinstance(own, str) else own for own in marks)
-    return {path: count for path, count in zip(paths, counts, strict=False) if count}
+    return {path: count for path, count in zip(paths, counts, strict=True) if count}
 
 
 def _measured[T](

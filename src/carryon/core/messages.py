@@ -11,9 +11,9 @@ from carryon.core.text import as_json, strings_in
 type Json = dict[str, Any]
 type Role = Literal["user", "agent", "tool", "system"]
 
+CHECKPOINT_OPENS, CHECKPOINT_CLOSES = '<checkpoint id="', "</checkpoint>"
 # The lines around the quoted output in CarryOn's own text. A view sends it as a tool's result.
 OUTPUT_OPENS, OUTPUT_CLOSES = "<carryon-output>", "</carryon-output>"
-CHECKPOINT_OPENS, CHECKPOINT_CLOSES = '<checkpoint id="', "</checkpoint>"
 NOTICE_OPENS = "<carryon-notice>"
 DIGEST_BYTES = 16
 _JSON_A_TOKEN = 4  # characters

@@ -104,7 +104,7 @@ def _summary_call(tariff: Tariff, call: int, before: int, compaction: Compaction
 def as_recorded(run: Run, tariff: Tariff, trace: Trace) -> Series:
     """With the agent's own summary calls. It made no look-ups but those that the log holds."""
     used: list[Usage] = []
-    summaries: list[Usage] = []
+    summaries = Usage(calls=0)
     folding, spent, made_before, paid = [], [], 0, 0.0
     for number, call in enumerate(run.calls):
         made = compactions_before(run, call.at)
@@ -114,11 +114,12 @@ def as_recorded(run: Run, tariff: Tariff, trace: Trace) -> Series:
             repeated = max(repeated + unlogged, 0)
         elif used:
             compaction = run.compactions[made - 1]
-            summaries.append(_summary_call(tariff, number, used[-1].prompt, compaction))
-            paid += tariff.prices.price(summaries[-1])
+            summary = _summary_call(tariff, number, used[-1].prompt, compaction)
+            summaries += summary
+            paid += tariff.prices.price(summary)
         used.append(tariff.reported(number, sent, repeated, made != made_before))
         folding.append(paid)
-        spent.append(Usage.total(summaries))
+        spent.append(summaries)
         made_before = made
     return _series(run, tariff, used, [0.0] * len(used), folding, spent)
 

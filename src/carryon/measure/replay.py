@@ -51,7 +51,7 @@ class Replay(Struct, frozen=True):
     format: str
     model: str | None
     calls: int
-    shared: int  # calls before those, which another log has too. Every figure leaves them out
+    shared: int  # calls before those, which another log has too. The totals leave them out
     folds: int
     budget: int
     share: float | None  # CarryOn's input cost, with look-ups, as a share of the recorded one
@@ -83,7 +83,9 @@ class Saving(Struct, frozen=True):
 
 def _gain[T: (float, int, Usage)](running: Sequence[T], shared: int, start: T) -> T:
     """What a running total gained after the first `shared` calls."""
-    return running[-1] - (running[shared - 1] if shared else start) if running else start
+    if not running:
+        return start
+    return running[-1] - (running[shared - 1] if shared else start)
 
 
 def _totals(trace: Trace, series: Series, recorded: Series, shared: int) -> Totals:
